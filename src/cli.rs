@@ -1,0 +1,66 @@
+//! The command line: one file for each subcommand.
+
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use methwave::{Error, Result};
+
+use terminal::Terminal;
+
+/// Find differential DNA methylation across whole genomes.
+#[derive(Debug, Parser)]
+#[command(name = "methwave", version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Worker threads [default: all]
+    #[arg(long, global = true, value_name = "N", help_heading = "General", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Print only errors
+    #[arg(long, global = true, help_heading = "General")]
+    quiet: bool,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let terminal = Terminal::new(arguments.quiet);
+    let outcome = execute(arguments, &terminal);
+    terminal.finish();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader of our output, such as `head`, has seen enough.
+        Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.map_or(0, usize::from))
+        .build_global()
+        .map_err(|error| Error::Refused(format!("cannot start the worker threads: {error}")))?;
+    let _ = terminal;
+    match arguments.command {
+        Command::Completions { shell } => {
+            let mut command = <Arguments as clap::CommandFactory>::command();
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command, "methwave", &mut script);
+            terminal::to_stdout(|out| out.write_all(&script))
+        }
+    }
+}

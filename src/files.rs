@@ -1,0 +1,147 @@
+//! Files that survive a kill: atomic writes, checksums, folder locks and memory maps.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use memmap2::{Mmap, MmapOptions};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{AtPath, Error, Result, refuse};
+
+/// Ends the name of a file that is still being written.
+pub const PARTIAL_SUFFIX: &str = ".partial";
+
+/// The name of the lock file in a folder that a process is writing to.
+pub const LOCK_FILE: &str = ".lock";
+
+/// A file that appears under its name only when [`AtomicFile::commit`] succeeds.
+#[derive(Debug)]
+pub struct AtomicFile {
+    writer: BufWriter<tempfile::NamedTempFile>,
+    path: PathBuf,
+}
+
+impl AtomicFile {
+    /// Starts a file beside `path`. Dropping it uncommitted removes it.
+    pub fn create(path: &Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new()
+            .prefix(".")
+            .suffix(PARTIAL_SUFFIX)
+            .make_in(folder, |name| File::create_new(name))
+            .at(path)?;
+        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), path: path.into() })
+    }
+
+    /// Moves the finished file into place.
+    pub fn commit(self) -> Result<()> {
+        let file = self.writer.into_inner().map_err(io::Error::from).at(&self.path)?;
+        file.persist(&self.path).map_err(io::Error::from).at(&self.path)?;
+        Ok(())
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+/// Writes a whole file atomically.
+pub fn write_atomic(path: &Path, fill: impl FnOnce(&mut AtomicFile) -> io::Result<()>) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    fill(&mut file).at(path)?;
+    file.commit()
+}
+
+/// Writes `value` as indented JSON, atomically.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomic(path, |file| {
+        serde_json::to_writer_pretty(&mut *file, value)?;
+        file.write_all(b"\n")
+    })
+}
+
+/// Reads JSON that [`write_json`] wrote.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(path).at(path)?).map_err(|error| Error::damaged(path, error))
+}
+
+/// The XXH3-64 checksum that guards every stored file.
+pub fn checksum(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+/// Fails unless `bytes`, read from `path`, have the `expected` checksum.
+pub fn verify(path: &Path, bytes: &[u8], expected: u64) -> Result<()> {
+    if checksum(bytes) == expected {
+        Ok(())
+    } else {
+        Err(Error::damaged(path, "its checksum does not match"))
+    }
+}
+
+/// Maps a range of bytes of a stored file. Dropping the map releases its pages.
+#[allow(unsafe_code)]
+pub fn map(path: &Path, range: Range<u64>) -> Result<Mmap> {
+    let file = File::open(path).at(path)?;
+    if range.start > range.end || range.end > file.metadata().at(path)?.len() {
+        return Err(Error::damaged(path, "it is shorter than its manifest says"));
+    }
+    let length = (range.end - range.start) as usize;
+    // SAFETY: stored files appear by rename and are never written in place, so the mapped bytes do
+    // not change, and the range was just checked to lie within the file.
+    unsafe { MmapOptions::new().offset(range.start).len(length).map(&file) }.at(path)
+}
+
+/// Keeps other processes from writing to a folder. The system releases it when the process ends.
+#[derive(Debug)]
+pub struct FolderLock(#[allow(dead_code)] File);
+
+impl FolderLock {
+    /// Creates and locks `folder`, then removes the partial files of a killed process.
+    pub fn exclusive(folder: &Path) -> Result<Self> {
+        let lock = Self::take(folder, File::try_lock)?;
+        remove_partial_files(folder)?;
+        Ok(lock)
+    }
+
+    /// Locks `folder` for one of several jobs that write different files.
+    pub fn shared(folder: &Path) -> Result<Self> {
+        Self::take(folder, File::try_lock_shared)
+    }
+
+    fn take(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Self> {
+        fs::create_dir_all(folder).at(folder)?;
+        let path = folder.join(LOCK_FILE);
+        let file = File::options().read(true).append(true).create(true).open(&path).at(folder)?;
+        match lock(&file) {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::WouldBlock) => refuse!(
+                "another methwave process is working in {}; wait for it or choose another folder",
+                folder.display()
+            ),
+            Err(TryLockError::Error(error)) => Err(error).at(&path),
+        }
+    }
+}
+
+/// Removes the unfinished files directly in `folder`.
+pub fn remove_partial_files(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder).at(folder)? {
+        let entry = entry.at(folder)?;
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        if name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX) {
+            fs::remove_file(entry.path()).at(&entry.path())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+//! From statistics to lists with error rates.
+
+pub mod calibration;

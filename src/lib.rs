@@ -1,0 +1,10 @@
+//! Differential DNA methylation across whole genomes.
+
+pub mod distribution;
+pub mod error;
+pub mod files;
+pub mod inference;
+pub mod progress;
+pub mod simd;
+
+pub use error::{Error, Result};

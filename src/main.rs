@@ -1,0 +1,7 @@
+//! The `methwave` command: it parses arguments, calls the library and reports.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
