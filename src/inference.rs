@@ -1,3 +1,4 @@
 //! From statistics to lists with error rates.
 
 pub mod calibration;
+pub mod step_up;

@@ -3,7 +3,9 @@
 pub mod distribution;
 pub mod error;
 pub mod files;
+pub mod hmm;
 pub mod inference;
+pub mod output;
 pub mod progress;
 pub mod simd;
 

@@ -1,0 +1,3 @@
+//! The files that results are written to.
+
+pub mod table;

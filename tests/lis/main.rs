@@ -1,0 +1,4 @@
+//! The hidden Markov model and the `lis` command.
+
+mod model;
+mod reference;
