@@ -5,8 +5,10 @@ pub mod error;
 pub mod files;
 pub mod hmm;
 pub mod inference;
+pub mod input;
 pub mod output;
 pub mod progress;
 pub mod simd;
+pub mod store;
 
 pub use error::{Error, Result};

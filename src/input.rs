@@ -1,0 +1,127 @@
+//! From the files that analysts have to a [`Store`].
+//!
+//! An import is an external sort. Each file is parsed into a *part* of sorted runs (`sample`,
+//! `matrix`, `part`); the genome is then cut into *windows* that fit in memory (`windows`), and each
+//! is joined across samples and written as blocks (`join`, `merge`). Memory follows the window.
+//!
+//! The public modules are the readers that other commands share.
+
+mod agreement;
+pub mod bed;
+mod call;
+mod columnar;
+mod columns;
+pub mod contig;
+mod detect;
+pub mod fasta;
+mod folder;
+mod join;
+pub mod manifest;
+mod matrix;
+mod merge;
+pub mod number;
+mod part;
+mod records;
+mod reference;
+pub mod row;
+mod sample;
+mod scale;
+mod settings;
+pub mod sheet;
+mod study;
+pub mod table;
+pub mod text;
+mod windows;
+mod workers;
+
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+use crate::files::FolderLock;
+use crate::progress::Progress;
+use crate::store::Store;
+use folder::{Claim, Folder};
+use merge::Filter;
+pub use settings::{Context, Format, ImportSettings, Modification, Values};
+use sheet::Sheet;
+use study::Study;
+
+/// Imports the samples of `sheet` into a store in `dir`.
+///
+/// A finished store of the same inputs and settings is reused, and an unfinished one is resumed.
+/// Anything else in `dir` is refused unless `overwrite` is set, which always imports afresh and
+/// removes an earlier store once the new one is complete. Bad input leaves nothing behind.
+pub fn import(
+    sheet: &Sheet,
+    settings: &ImportSettings,
+    dir: &Path,
+    overwrite: bool,
+    progress: &dyn Progress,
+) -> Result<Store> {
+    let (study, filter) = (Study::inspect(sheet, settings)?, Filter::new(settings)?);
+    let origin = study.fingerprint()?;
+    let claim = Folder::claim(dir, origin, overwrite, FolderLock::exclusive)?;
+    study.notes().iter().for_each(|note| progress.note(note));
+    let store = match claim {
+        Claim::Finished(store) => {
+            progress.note(&format!("Reusing the store in {}", dir.display()));
+            *store
+        }
+        Claim::Locked(folder) => {
+            let built = folder.stage().and_then(|staged| {
+                study.parse(&folder.parts, |_| true, progress)?;
+                let mut manifest = merge::merge(&study, &filter, &folder.parts, &staged, progress)?;
+                manifest.origin = origin;
+                folder.commit(&staged, &manifest)
+            });
+            // After a full disk or the like, the same command can go on from the finished parts.
+            if built.as_ref().is_err_and(|error| !matches!(error, Error::Io { .. })) {
+                folder.abandon();
+            }
+            built?
+        }
+    };
+    store.notes().iter().for_each(|note| progress.note(note));
+    Ok(store)
+}
+
+/// One of several jobs that share the parsing, written `I/N` with I from 1 to N.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        match numbers {
+            Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index, count }),
+            _ => Err("write I/N with I from 1 to N, such as 2/8"),
+        }
+    }
+}
+
+/// Parses every Nth file, beside other jobs that do the same. [`import`] then parses whatever is
+/// left and merges, to the very store that it would have made alone. A matrix is one file, and so
+/// falls to the first shard.
+pub fn import_shard(
+    sheet: &Sheet,
+    settings: &ImportSettings,
+    dir: &Path,
+    overwrite: bool,
+    shard: Shard,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let study = Study::inspect(sheet, settings)?;
+    match Folder::claim(dir, study.fingerprint()?, overwrite, FolderLock::shared)? {
+        Claim::Finished(_) => Ok(()),
+        Claim::Locked(folder) => {
+            study.parse(&folder.parts, |file| file % shard.count + 1 == shard.index, progress)
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Notices samples whose positions do not mean the same thing: one is off by a base, or has its
+//! strands pooled while another has not. Such samples would join without error, on the wrong loci.
+
+use super::part::Findings;
+use super::records::Records;
+use super::text::quote;
+use crate::error::{Result, refuse};
+
+/// How many loci of the fullest sample the others are compared with.
+const LOCI: usize = 2048;
+
+/// Fewer loci than this say little, unless they are all there is.
+const ENOUGH: usize = 100;
+
+/// One base, in keys.
+const BASE: u64 = 2;
+
+/// How many of `keys`, moved by `shift`, are among `others`. Both ascend.
+fn matches(keys: &[u64], shift: u64, others: &[u64]) -> usize {
+    let (mut left, mut right, mut count) = (0, 0, 0);
+    while let (Some(key), Some(&other)) = (keys.get(left), others.get(right)) {
+        let key = key + shift;
+        count += usize::from(key == other);
+        left += usize::from(key <= other);
+        right += usize::from(other <= key);
+    }
+    count
+}
+
+/// The keys that lie within a base of the stretch that `anchor` covers.
+fn beside<'a>(anchor: &[u64], keys: &'a [u64]) -> &'a [u64] {
+    let (Some(first), Some(last)) = (anchor.first(), anchor.last()) else { return &[] };
+    &keys[keys.partition_point(|key| key + BASE < *first)..keys.partition_point(|key| *key <= last + BASE)]
+}
+
+fn start(track: &Records) -> &[u64] {
+    &track.keys[..track.len().min(LOCI)]
+}
+
+/// Refuses a sample that fits the fullest one much better when moved by a base. `whole` says that
+/// the tracks hold the whole study.
+pub fn check_shift(tracks: &[Records], samples: &[String], whole: bool) -> Result<()> {
+    let Some(fullest) = (0..tracks.len()).rev().max_by_key(|&sample| tracks[sample].len()) else {
+        return Ok(());
+    };
+    let anchor = start(&tracks[fullest]);
+    for (sample, track) in tracks.iter().enumerate() {
+        let keys = beside(anchor, &track.keys);
+        let (loci, same) = (keys.len().min(anchor.len()), matches(keys, 0, anchor) as f64);
+        if same > 0.8 * loci as f64 || loci < ENOUGH && !whole {
+            continue;
+        }
+        let moved = matches(keys, BASE, anchor).max(matches(anchor, BASE, keys)) as f64;
+        if moved > 1.3 * same + 2.0 * same.sqrt() + 2.0 && moved >= 0.3 * loci as f64 {
+            refuse!(
+                "the positions of samples {} and {} are one base apart, so one file is 0-based and the other \
+                 1-based; name the format with --format, or give --fasta to check each against the genome",
+                quote(&samples[fullest]),
+                quote(&samples[sample])
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a sample that has only the C of the CpGs for which another has both the C and the G.
+pub fn check_pooling(tracks: &[Records], samples: &[String], findings: &[Findings]) -> Result<()> {
+    let pairs = |keys: &[u64]| -> Vec<u64> {
+        keys.windows(2).filter(|pair| pair[0] + BASE == pair[1]).map(|pair| pair[0]).collect()
+    };
+    let unpooled = (0..tracks.len()).filter(|&sample| !findings[sample].pooled);
+    let candidates = unpooled.map(|sample| (sample, pairs(start(&tracks[sample]))));
+    let Some((split, cytosines)) = candidates.max_by_key(|(_, pairs)| pairs.len()) else { return Ok(()) };
+    for (sample, track) in tracks.iter().enumerate() {
+        let keys = beside(&cytosines, &track.keys);
+        let (on_c, on_g) = (matches(&cytosines, 0, keys), matches(&cytosines, BASE, keys));
+        let is_telling =
+            on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && findings[sample].pooled;
+        if sample != split && is_telling && 50 * on_g <= on_c {
+            refuse!(
+                "sample {} has a row for each strand of a CpG, but in {} the strands are pooled; give --fasta so \
+                 that every sample can be pooled",
+                quote(&samples[split]),
+                quote(&samples[sample])
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! Intervals from BED files and UCSC's `cpgIslandExt` table.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::contig::canonical;
+use super::number;
+use super::table::Rows;
+use crate::error::{Error, Result};
+
+/// A stretch of a contig, 0-based and half-open as in BED: it holds the 1-based positions
+/// `start + 1 ..= end`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Interval {
+    /// The contig, as the file spells it.
+    pub chrom: String,
+    /// The number of bases before it.
+    pub start: u32,
+    /// Its last position.
+    pub end: u32,
+    /// The fourth column, if there is one.
+    pub name: Option<String>,
+}
+
+/// Reads every interval, in the file's order. Track lines, comments and a header are skipped.
+pub fn read(path: &Path) -> Result<Vec<Interval>> {
+    let mut rows = Rows::open(path)?;
+    let preview = rows.preview();
+    let is_number = |cell: &String| number::parse(cell.as_bytes()).is_some();
+    let starts_at = |cells: &[String], chrom: usize| {
+        cells.len() >= chrom + 3
+            && cells[chrom + 1..chrom + 3].iter().all(is_number)
+            && !cells[0].starts_with('#')
+    };
+    // UCSC's tables start with a numeric bin, before the contig.
+    let Some((first_line, chrom)) = preview.iter().find_map(|(line, cells)| {
+        let binned = starts_at(cells, 1) && is_number(&cells[0]) && !is_number(&cells[1]);
+        (binned || starts_at(cells, 0)).then_some((*line, usize::from(binned)))
+    }) else {
+        return Err(Error::input(path, "it holds no intervals; a BED file has a contig, a start and an end"));
+    };
+    let mut intervals = Vec::new();
+    while let Some(row) = rows.next_row()? {
+        let is_title = row.line() < first_line && !row.cells().iter().skip(1).take(2).any(is_number);
+        if is_title || [&b"#"[..], b"track", b"browser"].iter().any(|mark| row.bytes(0).starts_with(mark)) {
+            continue;
+        }
+        let (start, end) = (row.integer(chrom + 1)?, row.integer(chrom + 2)?);
+        if end < start {
+            return Err(row.error(format!("the interval ends at {end}, before its start at {start}")));
+        }
+        let name = (!row.is_missing(chrom + 3)).then(|| row.text(chrom + 3).into_owned());
+        intervals.push(Interval { chrom: row.text(chrom).into_owned(), start, end, name });
+    }
+    Ok(intervals)
+}
+
+/// The positions that some intervals cover.
+#[derive(Debug, Clone, Default)]
+pub struct Cover(HashMap<String, Vec<(u32, u32)>>);
+
+impl Cover {
+    /// Joins the intervals that overlap.
+    pub fn new(intervals: &[Interval]) -> Self {
+        let mut contigs: HashMap<String, Vec<(u32, u32)>> = HashMap::new();
+        for interval in intervals {
+            contigs
+                .entry(canonical(&interval.chrom).into())
+                .or_default()
+                .push((interval.start, interval.end));
+        }
+        for spans in contigs.values_mut() {
+            spans.sort_unstable();
+            spans.dedup_by(|next, kept| {
+                let overlaps = next.0 <= kept.1;
+                if overlaps {
+                    kept.1 = kept.1.max(next.1);
+                }
+                overlaps
+            });
+        }
+        Self(contigs)
+    }
+
+    /// The disjoint, ascending (start, end) pairs on a contig.
+    pub fn spans(&self, contig: &str) -> &[(u32, u32)] {
+        self.0.get(canonical(contig)).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Whether the 1-based `position` lies in one of the [`Cover::spans`].
+pub fn covers(spans: &[(u32, u32)], position: u32) -> bool {
+    spans.get(spans.partition_point(|span| span.1 < position)).is_some_and(|span| span.0 < position)
+}

@@ -1,0 +1,287 @@
+//! Parses one sample's file into a part, keeping one context and pairing the strands of CpGs.
+
+use std::path::{Path, PathBuf};
+
+use super::call::{Call, Decoder, Strand};
+use super::contig::canonical;
+use super::detect::{Detected, detect};
+use super::part::{Dropped, Findings, Index, Part};
+use super::records::{Batch, key};
+use super::reference::{Cursor, Reference};
+use super::row::Row;
+use super::scale;
+use super::settings::{Context, Format, ImportSettings, Modification, spelling};
+use super::table::Rows;
+use crate::error::{Error, Result};
+
+/// Rows to a run while they arrive in order, and otherwise.
+const SHORT_RUN: usize = 1 << 15;
+const LONG_RUN: usize = 1 << 19;
+
+/// Why a row is not kept.
+#[derive(Debug, Clone, Copy)]
+enum Skip {
+    NoData,
+    OtherContext,
+    OtherCode,
+    NoContig,
+    NoCytosine,
+}
+
+const SKIP_REASONS: [&str; 5] = [
+    "without data",
+    "of another context (--context)",
+    "of another modification (--modification) or one haplotype",
+    "on contigs that --fasta lacks",
+    "where --fasta has no such cytosine",
+];
+
+pub struct SampleFile {
+    pub path: PathBuf,
+    pub detected: Detected,
+    context: Context,
+    modification: Modification,
+}
+
+/// What a pass over the file counted.
+#[derive(Default)]
+struct Census {
+    skipped: [u64; 5],
+    /// Rows that were kept with a known strand, and with no known context.
+    stranded: u64,
+    unlabelled: u64,
+    /// The latter by their distance from the row before: 1, 2, 3, 4 to 10, and any other.
+    gaps: [u64; 5],
+    /// Those among them next to the row before and on its strand.
+    neighbours: u64,
+}
+
+impl SampleFile {
+    /// Recognises the file's format from its start.
+    pub fn inspect(path: &Path, settings: &ImportSettings) -> Result<Self> {
+        let detected = detect(Rows::open(path)?, settings)?;
+        let modification = settings.modification.unwrap_or_default();
+        if modification == Modification::Hydroxymethyl
+            && ![Format::Modkit, Format::Modbam2bed].contains(&detected.format)
+        {
+            let format = spelling(&detected.format);
+            return Err(Error::input(
+                path,
+                format!("a {format} file does not tell 5hmC; leave --modification out"),
+            ));
+        }
+        Ok(Self { path: path.into(), detected, context: settings.context.unwrap_or_default(), modification })
+    }
+
+    pub fn has_counts(&self) -> bool {
+        self.detected.format != Format::Bedgraph
+    }
+
+    /// The format in words.
+    pub fn describe(&self) -> String {
+        match self.detected.format {
+            _ if self.detected.undecided => "coverage, 0-based or merged as --fasta shows".into(),
+            Format::Bedgraph => format!("bedgraph of {}", scale::describe(self.detected.scale)),
+            format => spelling(&format),
+        }
+    }
+
+    pub fn parse(
+        &self,
+        reference: Option<&Reference>,
+        part: &Part,
+        batch: &mut Batch,
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        let format = self.settle_format(reference)?;
+        let (writer, mut runs) = (part.create()?, Vec::new());
+        let (mut records, mut deepest) = (0, 0);
+        batch.records.clear(2);
+        let census = self.scan(format, reference, |_, contig, position, minus, cells| {
+            let key = key(batch.contig(contig), position, minus);
+            batch.records.keys.push(key);
+            batch.records.cells.extend(cells);
+            (records, deepest) = (records + 1, cells[1].max(deepest));
+            let held = batch.records.len();
+            if held == LONG_RUN || held == SHORT_RUN && batch.records.keys.is_sorted() {
+                runs.push(writer.write_run(batch, bytes)?);
+            }
+            Ok(())
+        })?;
+        runs.push(writer.write_run(batch, bytes)?);
+        let mut dropped = Dropped::default();
+        SKIP_REASONS.iter().zip(census.skipped).for_each(|(reason, count)| dropped.add(reason, count));
+        self.judge(&census, records, &dropped)?;
+        let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
+        let findings =
+            Findings { format, width: 2, records, dropped, deepest, pooled: census.stranded == records };
+        writer.finish(&Index { findings, runs })
+    }
+
+    /// The lines that hold the rows with this contig, position and strand bit.
+    pub fn lines_at(
+        &self,
+        reference: Option<&Reference>,
+        contig: &str,
+        place: (u32, bool),
+    ) -> Result<Vec<u64>> {
+        let mut lines = Vec::new();
+        self.scan(self.settle_format(reference)?, reference, |row, name, position, minus, _| {
+            if (position, minus) == place && canonical(&String::from_utf8_lossy(name)) == canonical(contig) {
+                lines.push(row.line());
+            }
+            Ok(())
+        })?;
+        Ok(lines)
+    }
+
+    fn open(&self) -> Result<Rows> {
+        let mut rows = Rows::open(&self.path)?;
+        if self.detected.split_at_blanks {
+            rows.split_at_blanks();
+        }
+        Ok(rows)
+    }
+
+    /// In a merged file the first position is the C of a CpG. In a 0-based one that holds only for
+    /// rows of the minus strand, and reading those as merged puts them in the same place.
+    fn settle_format(&self, reference: Option<&Reference>) -> Result<Format> {
+        let (true, Some(reference)) = (self.detected.undecided, reference) else {
+            return Ok(self.detected.format);
+        };
+        let (mut rows, mut cursor) = (self.open()?, reference.cursor()?);
+        let (mut seen, mut on_cpg) = (0, 0);
+        while seen < 2000
+            && let Some(row) = rows.next_row()?
+        {
+            if cursor.seek(row.bytes(0))
+                && let Ok(position) = row.integer(1)
+            {
+                seen += 1;
+                on_cpg += u32::from(cursor.cytosine(position)? == Some((false, Context::Cg)));
+            }
+        }
+        Ok(if 10 * on_cpg >= 9 * seen { Format::BismarkMergedCov } else { Format::BismarkZeroCov })
+    }
+
+    /// Passes each row that is kept, with its contig, its locus's position, whether it is the minus
+    /// strand of that locus, and its cells.
+    fn scan(
+        &self,
+        format: Format,
+        reference: Option<&Reference>,
+        mut keep: impl FnMut(&Row, &[u8], u32, bool, [u32; 2]) -> Result<()>,
+    ) -> Result<Census> {
+        let Detected { width, first_line, scale, .. } = self.detected;
+        let decoder = Decoder::new(format, width, self.modification, scale);
+        let (mut rows, mut cursor) = (self.open()?, reference.map(Reference::cursor).transpose()?);
+        let (mut census, mut before) = (Census::default(), (0, Strand::Unknown));
+        while let Some(row) = rows.next_row()? {
+            let contig = row.bytes(decoder.contig);
+            if row.line() < first_line || row.is_comment() {
+                continue;
+            }
+            row.expect_width(width)?;
+            if contig.is_empty() {
+                return Err(row.error("the contig's name is missing"));
+            }
+            let selected = match decoder.decode(&row)? {
+                Some(call) => self.select(call, contig, cursor.as_mut())?,
+                None => Err(Skip::OtherCode),
+            };
+            let call = match selected {
+                Ok(call) => call,
+                Err(skip) => {
+                    census.skipped[skip as usize] += 1;
+                    continue;
+                }
+            };
+            if call.context.is_none() {
+                census.count_unlabelled(&call, before);
+                before = (call.position, call.strand);
+            }
+            census.stranded += u64::from(call.strand != Strand::Unknown);
+            let minus = self.context == Context::Cg && call.strand == Strand::Minus && call.position > 1;
+            keep(&row, contig, call.position - u32::from(minus), minus, call.cells)?;
+        }
+        Ok(census)
+    }
+
+    /// Completes a call from the reference, and decides whether it is kept.
+    #[inline(always)]
+    fn select(
+        &self,
+        mut call: Call,
+        contig: &[u8],
+        cursor: Option<&mut Cursor>,
+    ) -> Result<Result<Call, Skip>> {
+        if call.cells[1] == 0 {
+            return Ok(Err(Skip::NoData));
+        }
+        if let Some(cursor) = cursor {
+            if !cursor.seek(contig) {
+                return Ok(Err(Skip::NoContig));
+            }
+            let Some((minus, context)) = cursor.cytosine(call.position)? else {
+                return Ok(Err(Skip::NoCytosine));
+            };
+            let strand = if minus { Strand::Minus } else { Strand::Plus };
+            if matches!(call.strand, Strand::Plus | Strand::Minus) && call.strand != strand {
+                return Ok(Err(Skip::NoCytosine));
+            }
+            (call.strand, call.context) = (strand, call.context.or(Some(context)));
+        }
+        call.context = call.context.or(self.detected.context);
+        let is_other =
+            self.context != Context::All && call.context.is_some_and(|context| context != self.context);
+        Ok(if is_other { Err(Skip::OtherContext) } else { Ok(call) })
+    }
+
+    /// Refuses a file that gave no rows, does not fit the reference, or may mix contexts.
+    fn judge(&self, census: &Census, records: u64, dropped: &Dropped) -> Result<()> {
+        let misplaced = census.skipped[Skip::NoCytosine as usize];
+        let problem = if 10 * misplaced > misplaced + records + census.skipped[Skip::OtherContext as usize] {
+            format!(
+                "{misplaced} rows are not on a cytosine of --fasta; is it another genome build, or is the file \
+                 0-based (see --format)?"
+            )
+        } else if records == 0 {
+            format!("no row is left: {}", dropped.describe())
+        } else if census.unlabelled == 0 || self.context == Context::All {
+            return Ok(());
+        } else if self.context != Context::Cg {
+            "the file does not give contexts; add --fasta, or take every row with --context all".into()
+        } else if census.mixes_contexts() {
+            "the rows lie too close together to be CpGs alone; add --fasta to keep one context, or take every row \
+             with --context all"
+                .into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::input(&self.path, problem))
+    }
+}
+
+impl Census {
+    #[inline(always)]
+    fn count_unlabelled(&mut self, call: &Call, before: (u32, Strand)) {
+        const CLASSES: [u8; 12] = [4, 0, 1, 2, 3, 3, 3, 3, 3, 3, 3, 4];
+        let gap = call.position.wrapping_sub(before.0);
+        self.unlabelled += 1;
+        self.gaps[usize::from(CLASSES[gap.min(11) as usize])] += 1;
+        let is_single = matches!(call.strand, Strand::Plus | Strand::Minus);
+        self.neighbours += u64::from(is_single & (gap == 1) & (call.strand == before.1));
+    }
+
+    /// CpGs on one strand are never neighbours. Without strands, cytosines of every context show in
+    /// their gaps, which fall off geometrically and hardly ever pass ten bases.
+    fn mixes_contexts(&self) -> bool {
+        let [one, two, three, _, long] = self.gaps.map(|count| count as f64 / self.unlabelled as f64);
+        self.neighbours >= 10 && 20 * self.neighbours > self.unlabelled
+            || self.unlabelled >= 1000
+                && (0.15..0.75).contains(&one)
+                && two.min(three) > 0.07
+                && long < 0.08
+                && one > two
+    }
+}

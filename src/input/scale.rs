@@ -1,0 +1,76 @@
+//! Brings betas, percentages and M-values to the 0–1 scale.
+
+use super::settings::Values;
+
+/// How far rounding may carry a proportion outside 0–1.
+const SLACK: f64 = 1e-6;
+
+/// What to tell a user whose numbers [`recognise`] cannot place.
+pub const UNCLEAR: &str = "the numbers are not clearly betas, percentages or M-values; say what they are with \
+    --values beta, percent, m, logit or signal (read counts and raw intensities cannot be used)";
+
+/// The scale of a file's first numbers, if their spread leaves no doubt. A few strays do not change
+/// it, so that [`convert`] reports them with their line.
+pub fn recognise(numbers: &[f64]) -> Option<Values> {
+    let numbers: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
+    let share = |test: &dyn Fn(f64) -> bool| {
+        numbers.iter().filter(|&&number| test(number)).count() as f64 / numbers.len() as f64
+    };
+    let beyond_beta = share(&|x| !(-SLACK..=1.0 + SLACK).contains(&x));
+    // Whole numbers could be depths, which seldom come so near 100 without passing it.
+    let high = if share(&|x| x.fract() != 0.0) > 0.0 { 50.0 } else { 90.0 };
+    if numbers.is_empty() || beyond_beta <= 0.1f64.max(1.0 / numbers.len().max(3) as f64) {
+        Some(Values::Beta)
+    } else if beyond_beta >= 0.25
+        && share(&|x| (0.0..=100.0).contains(&x)) >= 0.95
+        && share(&|x| x >= high) > 0.02
+    {
+        Some(Values::Percent)
+    } else if share(&|x| x < 0.0) >= 0.05
+        && share(&|x| x.abs() > 2.0) >= 0.25
+        && share(&|x| x.abs() < 20.0) >= 0.95
+    {
+        Some(Values::M)
+    } else {
+        None
+    }
+}
+
+/// The number to store, or `None` if it is out of range. NaN stays NaN.
+#[inline(always)]
+pub fn convert(scale: Values, number: f64) -> Option<f32> {
+    let proportion = match scale {
+        Values::Beta => number,
+        Values::Percent => number / 100.0,
+        Values::M => 1.0 / (1.0 + libm::exp2(-number)),
+        Values::Logit => 1.0 / (1.0 + libm::exp(-number)),
+        Values::Signal => return Some(number as f32).filter(|signal| !signal.is_infinite()),
+    };
+    if (0.0..=1.0).contains(&proportion) {
+        Some(proportion as f32)
+    } else if number.is_nan() {
+        Some(f32::NAN)
+    } else {
+        (-SLACK..=1.0 + SLACK).contains(&proportion).then(|| proportion.clamp(0.0, 1.0) as f32)
+    }
+}
+
+/// What is wrong with a number that [`convert`] refuses.
+pub fn out_of_range(scale: Values) -> &'static str {
+    match scale {
+        Values::Percent => "is outside 0 to 100; correct it, or name another scale with --values",
+        Values::Signal => "is not finite; write NA if it is missing",
+        _ => "is outside 0 to 1; correct it, or name another scale with --values",
+    }
+}
+
+/// The scale in words.
+pub fn describe(scale: Values) -> &'static str {
+    match scale {
+        Values::Beta => "betas",
+        Values::Percent => "percentages",
+        Values::M => "M-values",
+        Values::Logit => "logits",
+        Values::Signal => "untransformed signal",
+    }
+}

@@ -1,0 +1,133 @@
+//! The options of an import.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+/// How to read a study's files, and which loci to keep.
+#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default)]
+#[command(about = None, long_about = None)]
+pub struct ImportSettings {
+    /// A table of loci by samples (text, Parquet or Arrow), instead of a file for each sample
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub matrix: Option<PathBuf>,
+    /// Places the matrix's probes: an Illumina or Zhou manifest, or a table of probe, chrom and pos
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub manifest: Option<PathBuf>,
+    /// The format of the samples' files whose content and name leave it open
+    #[arg(long, value_enum, help_heading = "Input")]
+    pub format: Option<Format>,
+    /// What the numbers of a matrix or bedGraph are [default: recognised from their range]
+    #[arg(long, value_enum, help_heading = "Input")]
+    pub values: Option<Values>,
+    /// The reference genome, which gives strand and context to files that lack them
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub fasta: Option<PathBuf>,
+    /// The cytosine context to keep [default: cg]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Input")]
+    pub context: Option<Context>,
+    /// The modification to count in nanopore files [default: 5mc]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Input")]
+    pub modification: Option<Modification>,
+    /// Fewest reads for a sample to count as covered at a locus [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Filters")]
+    pub min_coverage: Option<u32>,
+    /// Most reads for a sample to count as covered at a locus
+    #[arg(long, value_name = "N", help_heading = "Filters")]
+    pub max_coverage: Option<u32>,
+    /// Fewest covered samples for a locus to be kept [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Filters")]
+    pub min_samples: Option<u32>,
+    /// A value is missing where its detection p-value is above this [default: 0.01]
+    #[arg(long, value_name = "P", help_heading = "Filters")]
+    pub detection_p: Option<f64>,
+    /// Keep only the loci in these intervals
+    #[arg(long, value_name = "BED", help_heading = "Filters")]
+    pub include: Option<PathBuf>,
+    /// Drop the loci in these intervals
+    #[arg(long, value_name = "BED", help_heading = "Filters")]
+    pub exclude: Option<PathBuf>,
+}
+
+/// The layout of a file that holds one sample.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(missing_docs)] // Comments here would fill `--help`; docs/inputs.md describes each format.
+pub enum Format {
+    BismarkCov,
+    BismarkZeroCov,
+    BismarkMergedCov,
+    BismarkReport,
+    BismarkZeroReport,
+    Methyldackel,
+    Methylkit,
+    Modkit,
+    Modbam2bed,
+    Encode,
+    PbCpgTools,
+    Methbat,
+    Dss,
+    MethUnmeth,
+    Biscuit,
+    PercentDepth,
+    Allc,
+    Cgmap,
+    Dnmtools,
+    Bedgraph,
+}
+
+/// The scale of numbers that are not counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Values {
+    /// Methylation from 0 to 1
+    Beta,
+    /// Methylation from 0 to 100
+    Percent,
+    /// M-values, the logit in base 2
+    M,
+    /// The logit in base e
+    Logit,
+    /// Another signal, such as copy-number log ratios, which is never transformed
+    Signal,
+}
+
+/// The bases after a cytosine. H is A, C or T.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Context {
+    /// CpG, whose two strands are pooled
+    #[default]
+    #[value(alias = "cpg")]
+    Cg,
+    /// CHG
+    Chg,
+    /// CHH
+    Chh,
+    /// Every cytosine, with no pooling
+    All,
+}
+
+/// A modification of cytosine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+pub enum Modification {
+    /// 5-methylcytosine
+    #[default]
+    #[value(name = "5mc")]
+    #[serde(rename = "5mc")]
+    Methyl,
+    /// 5-hydroxymethylcytosine
+    #[value(name = "5hmc")]
+    #[serde(rename = "5hmc")]
+    Hydroxymethyl,
+    /// Their sum, which is what bisulfite measures
+    #[serde(rename = "both")]
+    Both,
+}
+
+/// How the command line spells a choice.
+pub(super) fn spelling(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}

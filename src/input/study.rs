@@ -1,0 +1,273 @@
+//! The files of a study: what they are, what identifies them, and their parsing into parts.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use super::manifest::Manifest;
+use super::matrix::Matrix;
+use super::part::Part;
+use super::records::{Batch, position_of};
+use super::reference::Reference;
+use super::sample::SampleFile;
+use super::settings::{Format, ImportSettings, Values, spelling};
+use super::sheet::Sheet;
+use super::text::{list, quote};
+use super::workers;
+use crate::error::{AtPath, Error, Result, refuse};
+use crate::files;
+use crate::progress::Progress;
+use crate::store::Kind;
+
+/// Up to this many files are each named in the notes.
+const FEW_FILES: usize = 8;
+
+pub enum Files {
+    Matrix(Matrix),
+    Samples(Vec<SampleFile>),
+}
+
+pub struct Study<'a> {
+    pub samples: &'a [String],
+    pub settings: &'a ImportSettings,
+    pub files: Files,
+}
+
+impl<'a> Study<'a> {
+    /// Looks at the start of every file, so that most faults are found before any long work.
+    pub fn inspect(sheet: &'a Sheet, settings: &'a ImportSettings) -> Result<Self> {
+        let files = if let Some(path) = &settings.matrix {
+            stamp(path)?;
+            Files::Matrix(Matrix::inspect(path, sheet, settings)?)
+        } else {
+            let paths = sample_paths(sheet)?;
+            Files::Samples(workers::map(paths.len(), |(), sample| {
+                SampleFile::inspect(&paths[sample], settings)
+            })?)
+        };
+        let study = Self { samples: sheet.samples(), settings, files };
+        study.check_settings()?;
+        Ok(study)
+    }
+
+    /// Refuses options that could not have the effect that the user expects of them.
+    fn check_settings(&self) -> Result<()> {
+        let settings = self.settings;
+        let files = if let Files::Samples(files) = &self.files { &files[..] } else { &[] };
+        let (per_sample, counts) = (!files.is_empty(), files.iter().filter(|file| file.has_counts()).count());
+        let limits_coverage = settings.min_coverage > Some(1) || settings.max_coverage.is_some();
+        let idle = [
+            (settings.manifest.is_some() && per_sample, "--manifest needs --matrix"),
+            (settings.fasta.is_some() && !per_sample, "--fasta needs a file for each sample, not a matrix"),
+            (
+                settings.context.is_some() && !per_sample,
+                "--context needs a file for each sample, not a matrix",
+            ),
+            (
+                settings.modification.is_some() && !per_sample,
+                "--modification needs nanopore files, not a matrix",
+            ),
+            (
+                limits_coverage && counts < self.samples.len(),
+                "a coverage filter needs read counts for every sample",
+            ),
+            (
+                settings.values == Some(Values::Signal) && counts > 0,
+                "--values signal needs a matrix or bedGraph files",
+            ),
+            (
+                settings.detection_p.is_some_and(|p| !(0.0..=1.0).contains(&p)),
+                "--detection-p must be from 0 to 1",
+            ),
+            (
+                settings.min_samples > Some(self.samples.len() as u32),
+                "--min-samples is more than the sheet has",
+            ),
+        ];
+        if let Some((_, problem)) = idle.iter().find(|(applies, _)| *applies) {
+            refuse!("{problem}");
+        }
+        let is_used = |format: &Format| files.iter().any(|file| file.detected.format == *format);
+        if let Some(format) = settings.format.filter(|format| !is_used(format)) {
+            let found = self.formats().into_keys().collect::<Vec<_>>().join(", ");
+            refuse!("no file has the columns of --format {}; they read as {found}", spelling(&format));
+        }
+        Ok(())
+    }
+
+    pub fn kind(&self) -> Kind {
+        match &self.files {
+            _ if self.settings.values == Some(Values::Signal) => Kind::Signal,
+            Files::Samples(files) if files.iter().all(SampleFile::has_counts) => Kind::Counts,
+            _ => Kind::Proportions,
+        }
+    }
+
+    /// The files that hold the data.
+    pub fn paths(&self) -> Vec<&Path> {
+        match &self.files {
+            Files::Matrix(matrix) => vec![&matrix.path],
+            Files::Samples(files) => files.iter().map(|file| file.path.as_path()).collect(),
+        }
+    }
+
+    fn formats(&self) -> BTreeMap<String, Vec<&Path>> {
+        let mut formats: BTreeMap<String, Vec<&Path>> = BTreeMap::new();
+        match &self.files {
+            Files::Matrix(matrix) => formats.entry(matrix.describe()).or_default().push(&matrix.path),
+            Files::Samples(files) => {
+                files.iter().for_each(|file| formats.entry(file.describe()).or_default().push(&file.path))
+            }
+        }
+        formats
+    }
+
+    /// What was understood of the files, as lines for the user.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (format, paths) in self.formats() {
+            if paths.len() <= FEW_FILES {
+                notes.extend(paths.iter().map(|path| format!("{}: {format}", path.display())));
+            } else {
+                notes.push(format!("{} and {} more files: {format}", paths[0].display(), paths.len() - 1));
+            }
+        }
+        match &self.files {
+            Files::Matrix(matrix) if !matrix.columns.unused.is_empty() => {
+                notes.push(format!("Matrix columns not used: {}", list(&matrix.columns.unused)));
+            }
+            Files::Samples(files)
+                if self.kind() != Kind::Counts && files.iter().any(SampleFile::has_counts) =>
+            {
+                notes.push("Some files have no read counts, so every sample is read as proportions".into());
+            }
+            _ => {}
+        }
+        notes
+    }
+
+    /// A checksum of the samples, the settings, and each file's name, size and time of change.
+    pub fn fingerprint(&self) -> Result<u64> {
+        let mut settings = self.settings.clone();
+        let ImportSettings { matrix, manifest, fasta, include, exclude, .. } = &mut settings;
+        let options = [matrix, manifest, fasta, include, exclude]
+            .map(|path| path.take().as_deref().map(stamp).transpose());
+        let options: Vec<_> = options.into_iter().collect::<Result<_>>()?;
+        let data: Vec<_> = self.paths().into_iter().map(stamp).collect::<Result<_>>()?;
+        let columns = if let Files::Matrix(matrix) = &self.files {
+            matrix.columns.used().collect()
+        } else {
+            Vec::new()
+        };
+        let identity = serde_json::to_vec(&(self.samples, settings, options, data, columns));
+        Ok(files::checksum(&identity.unwrap_or_default()))
+    }
+
+    pub fn parts(&self, folder: &Path) -> Vec<Part> {
+        (0..self.paths().len()).map(|number| Part::new(folder, number)).collect()
+    }
+
+    /// Parses the files that `is_mine` picks by number and that have no part in `folder` yet.
+    pub fn parse(
+        &self,
+        folder: &Path,
+        is_mine: impl Fn(usize) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let parts = self.parts(folder);
+        let (done, todo): (Vec<usize>, Vec<usize>) = (0..parts.len())
+            .filter(|&number| is_mine(number))
+            .partition(|&number| parts[number].is_complete());
+        if !done.is_empty() {
+            progress.note(&format!("{} of {} files were parsed before", done.len(), parts.len()));
+        }
+        if todo.is_empty() {
+            return Ok(());
+        }
+        progress.begin("Reading", todo.len() as u64);
+        match &self.files {
+            Files::Matrix(matrix) => matrix.parse(self.manifest()?.as_ref(), &parts[0], progress),
+            Files::Samples(files) => {
+                let reference = self.reference(folder)?;
+                let parse = |(batch, bytes): &mut (Batch, Vec<u8>), task: usize| {
+                    files[todo[task]].parse(reference.as_ref(), &parts[todo[task]], batch, bytes)?;
+                    progress.advance(1);
+                    Ok(())
+                };
+                workers::map(todo.len(), parse).map(drop)
+            }
+        }
+    }
+
+    fn manifest(&self) -> Result<Option<Manifest>> {
+        self.settings.manifest.as_deref().map(Manifest::read).transpose()
+    }
+
+    fn reference(&self, folder: &Path) -> Result<Option<Reference>> {
+        self.settings.fasta.as_deref().map(|fasta| Reference::pack(fasta, folder)).transpose()
+    }
+
+    /// The error for rows of one file that disagree about one place. Parts do not keep line
+    /// numbers, so the file is read again to find them.
+    pub fn conflict(&self, folder: &Path, file: usize, contig: &str, key: u64, probe: &str) -> Error {
+        let (position, minus) = (position_of(key), key & 1 == 1);
+        let lines = match &self.files {
+            Files::Matrix(matrix) => {
+                self.manifest().and_then(|found| matrix.lines_at(found.as_ref(), contig, position, probe))
+            }
+            Files::Samples(files) => self
+                .reference(folder)
+                .and_then(|found| files[file].lines_at(found.as_ref(), contig, (position, minus))),
+        };
+        let lines = lines.unwrap_or_default();
+        let problem = format!(
+            "{contig}:{} is a duplicate of line {} with other values; keep one row, or add them up",
+            position + u32::from(minus),
+            lines.first().unwrap_or(&0)
+        );
+        Error::Input { path: self.paths()[file].into(), line: lines.last().copied(), problem }
+    }
+}
+
+/// A file's name, size and time of change.
+fn stamp(path: &Path) -> Result<(String, u64, u128)> {
+    let metadata = std::fs::metadata(path).at(path)?;
+    if !metadata.is_file() {
+        return Err(Error::input(
+            path,
+            "it is not a regular file; save the data to one, compressed if you like",
+        ));
+    }
+    let changed = metadata.modified().at(path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), metadata.len(), changed.as_nanos()))
+}
+
+/// Each sample's file. The paths in a sheet are relative to its folder.
+fn sample_paths(sheet: &Sheet) -> Result<Vec<PathBuf>> {
+    let Some(column) = ["path", "file"].into_iter().find(|name| sheet.has_column(name)) else {
+        let columns = list(sheet.columns());
+        let problem = format!(
+            "add a `path` column with each sample's file, or give --matrix; the columns are {columns}"
+        );
+        return Err(Error::input(sheet.path(), problem));
+    };
+    let folder = sheet.path().parent().unwrap_or(Path::new(""));
+    let paths: Vec<PathBuf> = sheet.complete(column)?.into_iter().map(|cell| folder.join(cell)).collect();
+    let mut owners = HashMap::new();
+    for (sample, path) in paths.iter().enumerate() {
+        let problem = match path.canonicalize().map(|real| owners.insert(real, sample)) {
+            Err(error) => format!("cannot be opened ({error}); paths are relative to the sheet's folder"),
+            Ok(Some(other)) => {
+                format!("is also that of {}; each sample needs its own", quote(&sheet.samples()[other]))
+            }
+            Ok(None) => {
+                stamp(path)?;
+                continue;
+            }
+        };
+        let problem =
+            format!("{}, the file of sample {}, {problem}", path.display(), quote(&sheet.samples()[sample]));
+        return Err(Error::at_line(sheet.path(), sheet.line(sample), problem));
+    }
+    Ok(paths)
+}
