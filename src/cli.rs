@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand.
 
+mod import;
 mod terminal;
 
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Only build the store, which `run --store` then reuses for any design
+    Import(Box<import::Arguments>),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -54,8 +57,8 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         .num_threads(arguments.threads.map_or(0, usize::from))
         .build_global()
         .map_err(|error| Error::Refused(format!("cannot start the worker threads: {error}")))?;
-    let _ = terminal;
     match arguments.command {
+        Command::Import(arguments) => import::execute(&arguments, terminal),
         Command::Completions { shell } => {
             let mut command = <Arguments as clap::CommandFactory>::command();
             let mut script = Vec::new();

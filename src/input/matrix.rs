@@ -83,6 +83,9 @@ const DROP_REASONS: [&str; 3] = [
     "values that failed detection (--detection-p)",
 ];
 
+/// A row's contig and position, or the index in [`DROP_REASONS`] of why it has none.
+type Place<'a> = Result<(Cow<'a, [u8]>, u32), usize>;
+
 impl Matrix {
     /// Matches the sheet with the header, and finds the scale from the first rows.
     pub fn inspect(path: &Path, sheet: &Sheet, settings: &ImportSettings) -> Result<Self> {
@@ -191,13 +194,8 @@ impl Matrix {
         )
     }
 
-    /// A row's contig and position, or the index in [`DROP_REASONS`] of why it has none.
     #[inline(always)]
-    fn place<'a, R: Cells + ?Sized>(
-        &self,
-        row: &'a R,
-        manifest: Option<&'a Manifest>,
-    ) -> Result<Result<(Cow<'a, [u8]>, u32), usize>> {
+    fn place<'a, R: Cells + ?Sized>(&self, row: &'a R, manifest: Option<&'a Manifest>) -> Result<Place<'a>> {
         let Some(at) = self.columns.coordinates else {
             let found = self.columns.probe.zip(manifest).and_then(|(column, manifest)| {
                 let place = manifest.get(&String::from_utf8_lossy(&row.bytes(column)))?.place;

@@ -97,7 +97,7 @@ impl<'a> Windows<'a> {
         let (window, path) = (&self.windows[window], &self.parts[part].pages);
         let entry = |index: &u32| &self.entries[*index as usize];
         let before = |part| window.entries.partition_point(|index| (entry(index).part as usize) < part);
-        let end = |index| entry(index).page.offset + u64::from(entry(index).page.bytes);
+        let end = |index: &u32| entry(index).page.offset + u64::from(entry(index).page.bytes);
         out.clear(self.findings[part].width);
         let mut file = File::open(path).at(path)?;
         let wanted = &window.entries[before(part)..before(part + 1)];
