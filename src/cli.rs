@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand.
 
 mod import;
+mod lis;
 mod terminal;
 
 use std::process::ExitCode;
@@ -28,6 +29,8 @@ struct Arguments {
 enum Command {
     /// Only build the store, which `run --store` then reuses for any design
     Import(Box<import::Arguments>),
+    /// Rank any table of z-scores with the hidden Markov model
+    Lis(Box<lis::Arguments>),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -59,6 +62,7 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         .map_err(|error| Error::Refused(format!("cannot start the worker threads: {error}")))?;
     match arguments.command {
         Command::Import(arguments) => import::execute(&arguments, terminal),
+        Command::Lis(arguments) => lis::execute(&arguments, terminal),
         Command::Completions { shell } => {
             let mut command = <Arguments as clap::CommandFactory>::command();
             let mut script = Vec::new();

@@ -18,6 +18,7 @@
 //! assert!(lis[105] < 0.01 && lis[150] > 0.9);
 //! ```
 
+mod compare;
 mod decode;
 mod density;
 mod em;
@@ -31,6 +32,7 @@ mod transition;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+pub use compare::{Comparison, compare};
 pub use decode::Decoder;
 pub use density::{Component, NonNull};
 pub use em::fit;
@@ -38,6 +40,8 @@ pub use groups::{Group, Groups, Piece, parameter_groups};
 pub use null::{Normal, quartiles};
 pub use tracks::Scratch;
 pub use transition::{Effect, Transitions};
+
+use crate::error::{Result, refuse};
 
 /// How a locus's state depends on the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -78,7 +82,7 @@ pub enum Null {
 
 /// The choice of model.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
-#[command(next_help_heading = "Hidden Markov model")]
+#[command(next_help_heading = "Hidden Markov model", about = None, long_about = None)]
 #[group(id = "hmm_settings")]
 pub struct Settings {
     /// How a locus's state depends on the one before
@@ -100,6 +104,16 @@ pub struct Settings {
     /// command that flattens these settings copies its own `--as-published` here.
     #[arg(skip)]
     pub as_published: bool,
+}
+
+impl Settings {
+    /// Refuses an option that the chosen density would ignore.
+    pub fn check(&self) -> Result<()> {
+        if self.components.is_some() && self.density != Density::Mixture {
+            refuse!("--components needs `--density mixture`");
+        }
+        Ok(())
+    }
 }
 
 /// Consecutive loci of one contig.

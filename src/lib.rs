@@ -1,11 +1,14 @@
 //! Differential DNA methylation across whole genomes.
 
+pub mod covariates;
 pub mod distribution;
 pub mod error;
 pub mod files;
 pub mod hmm;
 pub mod inference;
 pub mod input;
+pub mod lis;
+pub mod loci;
 pub mod output;
 pub mod progress;
 pub mod simd;

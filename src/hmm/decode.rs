@@ -42,6 +42,11 @@ impl Decoder {
         (value + rise * (place - f64::from(place as u32)) + beyond).min(STRONGEST)
     }
 
+    /// The posterior probability that a locus is null, given only its own `z`.
+    pub fn local_fdr(&self, z: f32) -> f64 {
+        1.0 / (1.0 + libm::exp(self.transitions.first + self.evidence(z)))
+    }
+
     /// The posterior probability that each locus is null. Memory is 64 bytes a locus.
     pub fn lis(&self, chain: Chain) -> Vec<f64> {
         self.smooth(chain, |z| self.evidence(z)).0.into_iter().map(Odds::lis).collect()

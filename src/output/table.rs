@@ -69,13 +69,18 @@ impl TableWriter {
     }
 
     /// Writes the last rows and moves the file into place.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
+        self.close()?.commit()
+    }
+
+    /// Writes the last rows, and leaves it to the caller to move the file into place.
+    pub fn close(mut self) -> Result<AtomicFile> {
         if self.waiting_rows > 0 {
             self.write_group().map_err(to_io).at(&self.path)?;
         }
         // Flushing here reports a full disk as such, which closing would not.
         self.file.flush().at(&self.path)?;
-        self.file.into_inner().map_err(to_io).at(&self.path)?.commit()
+        self.file.into_inner().map_err(to_io).at(&self.path)
     }
 
     fn write_group(&mut self) -> Result<(), ParquetError> {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use methwave::hmm::{self, Chain, Decoder, Density, Model, Settings};
 
-pub fn path(case: &str, file: &str) -> PathBuf {
+use crate::workspace::Workspace;
+
+fn path(case: &str, file: &str) -> PathBuf {
     let shared = std::env::var_os("METHWAVE_SHARED").expect("METHWAVE_SHARED names the shared data");
     PathBuf::from(shared).join("reference/nhmm").join(case).join(file)
 }
@@ -15,7 +17,7 @@ fn rows(case: &str, file: &str) -> Vec<Vec<String>> {
     text.lines().map(|line| line.split('\t').map(String::from).collect()).collect()
 }
 
-pub fn columns(case: &str, file: &str) -> BTreeMap<String, Vec<f64>> {
+fn columns(case: &str, file: &str) -> BTreeMap<String, Vec<f64>> {
     let rows = rows(case, file);
     let column = |index: usize| rows[1..].iter().map(|row| row[index].parse().unwrap_or(f64::NAN)).collect();
     rows[0].iter().enumerate().map(|(index, name)| (name.clone(), column(index))).collect()
@@ -62,4 +64,24 @@ fn every_published_fit_is_matched() {
         }
     }
     assert_eq!(failures, []);
+}
+
+#[test]
+#[ignore = "needs METHWAVE_SHARED"]
+fn the_default_keeps_nine_tenths_of_the_published_true_calls() {
+    let space = Workspace::new();
+    for case in ["A", "B", "C"] {
+        std::fs::copy(path(case, "input.tsv.gz"), space.path("input.gz")).unwrap();
+        let states: Vec<bool> =
+            columns(case, "input.tsv.gz")["state"].iter().map(|&state| state == 1.0).collect();
+        for density in ["symmetric-kernel", "kernel", "mixture"] {
+            for covariates in ["", " --covariates island,shore,shelf"] {
+                let options = format!("input.gz --density {density}{covariates}");
+                let [published, _] = space.run(&format!("{options} --as-published")).calls(&states, 0.1);
+                let [kept, wrong] = space.run(&options).calls(&states, 0.1);
+                println!("{case} {options}: {kept} true calls of {published}, {wrong} false");
+                assert!(10 * kept >= 9 * published);
+            }
+        }
+    }
 }

@@ -1,0 +1,124 @@
+//! The output folder: whose it is, and the order in which its files appear.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{Settings, Summary};
+use crate::error::{AtPath, Result, refuse};
+use crate::files::{self, FolderLock, LOCK_FILE, PARTIAL_SUFFIX};
+use crate::output::table::TableWriter;
+
+const COMMAND: &str = "lis";
+const SUMMARY: &str = "summary.json";
+
+/// An input file. A pipe cannot be read twice, so it has no checksum and never counts as unchanged.
+#[derive(Debug, Serialize, Deserialize)]
+struct Input {
+    path: String,
+    xxh3: Option<String>,
+}
+
+impl Input {
+    fn new(path: &Path) -> Result<Self> {
+        let mut xxh3 = None;
+        if fs::metadata(path).at(path)?.is_file() {
+            let (mut file, mut hash) =
+                (BufReader::with_capacity(1 << 18, File::open(path).at(path)?), Xxh3::new());
+            while let bytes @ [_, ..] = io::BufRead::fill_buf(&mut file).at(path)? {
+                hash.update(bytes);
+                let length = bytes.len();
+                io::BufRead::consume(&mut file, length);
+            }
+            xxh3 = Some(format!("{:016x}", hash.digest()));
+        }
+        Ok(Self { path: path.display().to_string(), xxh3 })
+    }
+}
+
+/// The part of `summary.json` that says which analysis a folder holds.
+#[derive(Debug, Serialize, Deserialize)]
+struct Identity {
+    command: String,
+    version: String,
+    settings: Settings,
+    inputs: Vec<Input>,
+}
+
+#[derive(Serialize)]
+struct Contents<'a> {
+    /// False while `sites.parquet` is being replaced.
+    complete: bool,
+    #[serde(flatten)]
+    identity: &'a Identity,
+    #[serde(flatten)]
+    summary: Option<&'a Summary>,
+}
+
+/// A locked folder that may be written to.
+pub struct Folder {
+    path: PathBuf,
+    identity: Identity,
+    _lock: FolderLock,
+}
+
+impl Folder {
+    /// Locks `path` if it is new or empty, holds this same analysis, or may be overwritten.
+    pub fn claim(path: &Path, table: &Path, settings: &Settings, overwrite: bool) -> Result<Self> {
+        let references = [&settings.manifest, &settings.fasta].into_iter().filter_map(Option::as_deref);
+        let inputs = [table].into_iter().chain(references).chain(settings.covariates.files()).map(Input::new);
+        let identity = Identity {
+            command: COMMAND.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            settings: settings.clone(),
+            inputs: inputs.collect::<Result<_>>()?,
+        };
+        // The first check keeps a lock file out of a foreign folder, and the second closes the race.
+        let check = || if overwrite { Ok(()) } else { identity.check(path) };
+        check()?;
+        let lock = FolderLock::exclusive(path)?;
+        check()?;
+        Ok(Self { path: path.into(), identity, _lock: lock })
+    }
+
+    pub fn sites(&self) -> PathBuf {
+        self.path.join("sites.parquet")
+    }
+
+    /// Moves the results into place. A kill in between leaves a folder that is still known as ours.
+    pub fn commit(self, sites: TableWriter, summary: &Summary) -> Result<()> {
+        let write = |summary: Option<&Summary>| {
+            let contents = Contents { complete: summary.is_some(), identity: &self.identity, summary };
+            files::write_json(&self.path.join(SUMMARY), &contents)
+        };
+        let sites = sites.close()?;
+        write(None)?;
+        sites.commit()?;
+        write(Some(summary))
+    }
+}
+
+impl Identity {
+    fn check(&self, folder: &Path) -> Result<()> {
+        let entries = match fs::read_dir(folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>).at(folder)?,
+        };
+        let mut names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
+        if names.all(|name| name == LOCK_FILE || name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX)) {
+            return Ok(());
+        }
+        let same = |(old, new): (&Input, &Input)| old.xxh3.is_some() && old.xxh3 == new.xxh3;
+        let holds =
+            match files::read_json::<Self>(&folder.join(SUMMARY)).ok().filter(|old| old.command == COMMAND) {
+                None => "files that `methwave lis` did not write",
+                Some(old) if old.settings != self.settings => "results with other settings",
+                Some(old) if !old.inputs.iter().zip(&self.inputs).all(same) => "results from other input",
+                Some(_) => return Ok(()),
+            };
+        refuse!("{} holds {holds}; choose another folder, or add --overwrite", folder.display())
+    }
+}

@@ -1,0 +1,232 @@
+//! From sorted z-scores to LIS and q-values, in two sweeps over the genome.
+
+use std::f64::consts::SQRT_2;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::correlation::Correlation;
+use super::null_tracks::{self, Counts, NullTracks};
+use super::scores::Loaded;
+use super::{Scores, Settings};
+use crate::covariates;
+use crate::error::Result;
+use crate::hmm::{self, Chain, Comparison, Decoder, Fit, Groups, Model, Piece};
+use crate::inference::calibration::Calibration;
+use crate::inference::step_up::{self, QValues, Ranking};
+use crate::loci::{Spill, SpillWriter};
+use crate::progress::Progress;
+
+/// Loci in a unit of work.
+const UNIT: usize = 1 << 14;
+/// Loci that are decoded on each side of a unit. The chain forgets its start long before.
+const MARGIN: usize = 512;
+/// Units that are in memory at once.
+const WAVE: usize = 16;
+/// The words that the first sweep keeps for a locus: its LIS and its p-value.
+const KEPT: usize = 2;
+
+/// One parameter group's fit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fitted {
+    /// The contig, or none for all the small contigs.
+    pub contig: Option<String>,
+    /// Its parameters.
+    #[serde(flatten)]
+    pub fit: Fit,
+}
+
+/// The results for consecutive loci, which may span contigs.
+#[derive(Debug, Default)]
+#[allow(missing_docs)] // The columns of `sites.parquet`.
+pub struct Rows<'a> {
+    pub chrom: Vec<&'a str>,
+    pub pos: Vec<u32>,
+    /// Empty unless the loci have probe ids.
+    pub probe: Vec<&'a str>,
+    pub z: Vec<f32>,
+    pub lis: Vec<f32>,
+    pub lis_q: Vec<f64>,
+    pub bh_q: Vec<f64>,
+    pub local_fdr: Vec<f32>,
+}
+
+/// The fitted model and the genome-wide ranking.
+#[derive(Debug)]
+pub struct Ranked {
+    pub(super) fits: Vec<Fitted>,
+    pub(super) comparison: Option<Vec<Comparison>>,
+    pub(super) correlation: Option<Correlation>,
+    pub(super) tracks: usize,
+    pub(super) global_p: Option<f64>,
+    groups: Groups,
+    /// Each group's model of independent loci.
+    independent: Vec<Decoder>,
+    units: Vec<Vec<Piece>>,
+    kept: Spill,
+    lis_q: QValues,
+    bh_q: QValues,
+    calibration: Option<Calibration>,
+}
+
+/// Cuts the genome into units of [`UNIT`] loci, of which only the last is shorter.
+fn units(sizes: &[usize]) -> Vec<Vec<Piece>> {
+    let mut units = vec![Vec::new(); sizes.iter().sum::<usize>().div_ceil(UNIT)];
+    let mut done = 0;
+    for (contig, &size) in sizes.iter().enumerate() {
+        let mut start = 0;
+        while start < size {
+            let length = (size - start).min(UNIT - done % UNIT);
+            units[done / UNIT].push(Piece { contig, loci: start..start + length });
+            (start, done) = (start + length, done + length);
+        }
+    }
+    units
+}
+
+/// What is estimated from the groups' samples.
+struct Estimates {
+    fits: Vec<Fit>,
+    independent: Vec<Decoder>,
+    comparison: Option<Vec<Comparison>>,
+    correlation: Option<Correlation>,
+}
+
+fn estimate(
+    scores: &Scores,
+    groups: &Groups,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Estimates> {
+    progress.begin("fitting", groups.groups.len() as u64);
+    let load = |piece: &Piece| scores.load(piece.contig, piece.loci.clone(), true);
+    let samples = groups.groups.par_iter().map(|group| group.sample.iter().map(load).collect());
+    let samples: Vec<Vec<Loaded>> = samples.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
+    scores.covariates.verify()?;
+    let chains: Vec<Vec<Chain>> =
+        samples.iter().map(|sample| sample.iter().map(Loaded::chain).collect()).collect();
+
+    let model = hmm::Settings { as_published: settings.as_published, ..settings.hmm.clone() };
+    let plain = hmm::Settings { model: Model::Independent, as_published: false, ..model.clone() };
+    let fit_both = |chains: &Vec<Chain>| {
+        let fits = rayon::join(|| hmm::fit(chains, &model), || Decoder::new(&hmm::fit(chains, &plain)));
+        progress.advance(1);
+        fits
+    };
+    let (fits, independent): (Vec<Fit>, _) = chains.par_iter().map(fit_both).unzip();
+    let comparison =
+        settings.compare_models.then(|| hmm::compare(&chains, &covariates::spans(&scores.terms()), &model));
+    let correlation = (!settings.as_published).then(|| {
+        let with_null =
+            chains.iter().zip(&fits).flat_map(|(chains, fit)| chains.iter().map(|&c| (c, fit.null)));
+        Correlation::estimate(&with_null.collect::<Vec<_>>())
+    });
+    Ok(Estimates { fits, independent, comparison, correlation })
+}
+
+impl Ranked {
+    /// Fits the model, decodes every locus and ranks them. A temporary file goes to `scratch`.
+    pub fn new(
+        scores: &Scores,
+        settings: &Settings,
+        scratch: &Path,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let contigs = scores.loci.contigs();
+        let sizes: Vec<usize> = contigs.iter().map(|contig| contig.size()).collect();
+        let (groups, units) = (hmm::parameter_groups(&sizes), units(&sizes));
+        let Estimates { fits, independent, comparison, correlation } =
+            estimate(scores, &groups, settings, progress)?;
+        let decoders: Vec<Decoder> = fits.iter().map(Decoder::new).collect();
+        let tracks = correlation.as_ref().map_or(0, |_| null_tracks::count(scores.loci.count()));
+
+        progress.begin("ranking", units.len() as u64);
+        let decode = |unit: usize| -> Result<(Vec<u32>, Option<Counts>)> {
+            let mut null =
+                correlation.as_ref().map(|model| NullTracks::new(model, tracks, settings.seed, unit));
+            let mut kept = Vec::with_capacity(KEPT * UNIT);
+            for Piece { contig, loci } in &units[unit] {
+                let (start, group) = (loci.start.saturating_sub(MARGIN), groups.of_contig(*contig));
+                let loaded = scores.load(*contig, start..sizes[*contig].min(loci.end + MARGIN), true)?;
+                let core = loci.start - start..loci.end - start;
+                let exact = decoders[group].lis(loaded.chain());
+                let lis: Vec<f32> =
+                    exact[core.clone()].iter().map(|&lis| step_up::round(lis as f32)).collect();
+                for (lis, &z) in lis.iter().zip(&loaded.z[core.clone()]) {
+                    let p = libm::erfc(fits[group].null.standardise(f64::from(z)).abs() / SQRT_2);
+                    kept.extend([lis.to_bits(), step_up::round(p as f32).to_bits()]);
+                }
+                if let Some(null) = &mut null {
+                    null.tally((&decoders[group], fits[group].null), loaded.chain(), core, &lis);
+                }
+            }
+            progress.advance(1);
+            Ok((kept, null.map(|null| null.counts)))
+        };
+        let (mut lis, mut p, mut counts) = (Ranking::default(), Ranking::default(), Counts::new(tracks));
+        let mut kept = SpillWriter::create(scratch)?;
+        in_waves(units.len(), decode, |(words, part)| {
+            for &[lis_bits, p_bits] in words.as_chunks().0 {
+                lis.add(f32::from_bits(lis_bits));
+                p.add(f32::from_bits(p_bits));
+            }
+            part.iter().for_each(|part| counts.merge(part));
+            kept.write(&words)
+        })?;
+
+        let names = groups.groups.iter().map(|group| group.contig.map(|contig| contigs[contig].name.clone()));
+        Ok(Self {
+            fits: names.zip(fits).map(|(contig, fit)| Fitted { contig, fit }).collect(),
+            calibration: correlation.as_ref().map(|_| counts.calls.calibrate(tracks)),
+            global_p: correlation.as_ref().map(|_| counts.global_p()),
+            kept: kept.finish()?,
+            lis_q: lis.q_values(),
+            bh_q: p.benjamini_hochberg(),
+            comparison,
+            correlation,
+            tracks,
+            groups,
+            independent,
+            units,
+        })
+    }
+
+    /// Hands every locus's results to `take`, in genome order. `scores` are those that were ranked.
+    pub fn for_each<'a>(&self, scores: &'a Scores, take: impl FnMut(Rows<'a>) -> Result<()>) -> Result<()> {
+        in_waves(self.units.len(), |unit| self.rows(scores, unit), take)
+    }
+
+    fn rows<'a>(&self, scores: &'a Scores, unit: usize) -> Result<Rows<'a>> {
+        let mut rows = Rows::default();
+        for Piece { contig, loci } in &self.units[unit] {
+            let loaded = scores.load(*contig, loci.clone(), false)?;
+            let independent = &self.independent[self.groups.of_contig(*contig)];
+            rows.chrom.extend(std::iter::repeat_n(&*scores.loci.contigs()[*contig].name, loci.len()));
+            rows.local_fdr.extend(loaded.z.iter().map(|&z| independent.local_fdr(z) as f32));
+            rows.pos.extend(loaded.positions);
+            rows.probe.extend(loaded.probes.into_iter().flatten());
+            rows.z.extend(loaded.z);
+        }
+        let kept = self.kept.read(KEPT * unit * UNIT..KEPT * (unit * UNIT + rows.pos.len()))?;
+        for [lis, p] in kept.as_chunks().0.iter().map(|words: &[u32; KEPT]| words.map(f32::from_bits)) {
+            let calibrated = self.calibration.as_ref().map_or(0.0, |null| null.q(null_tracks::strength(lis)));
+            rows.lis.push(lis);
+            rows.lis_q.push(self.lis_q.q(lis).max(calibrated).max(self.global_p.unwrap_or(0.0)));
+            rows.bh_q.push(self.bh_q.q(p));
+        }
+        Ok(rows)
+    }
+}
+
+/// Makes the units' results in parallel, a few at a time, and hands them to `take` in order.
+fn in_waves<T: Send>(
+    units: usize,
+    make: impl Fn(usize) -> Result<T> + Sync,
+    mut take: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    (0..units).step_by(WAVE).try_for_each(|first| {
+        let results: Vec<_> = (first..units.min(first + WAVE)).into_par_iter().map(&make).collect();
+        results.into_iter().try_for_each(|result| take(result?))
+    })
+}
