@@ -1,10 +1,18 @@
-//! Times the hidden Markov model's kernels on one thread: `cargo bench --bench hmm`.
+//! Times the hidden Markov model and `lis` on one thread: `cargo bench --bench hmm [-- LOCI]`.
+//! With `METHWAVE_SHARED` set, it also fits NHMMfdr's reference cases.
 
+use std::error::Error;
+use std::fs::File;
 use std::hint::black_box;
+use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::time::Instant;
 
 use methwave::hmm::{self, Chain, Decoder, Scratch, Settings};
 use methwave::inference::step_up::{self, Ranking};
+use methwave::input::table::Table;
+use methwave::lis;
+use methwave::progress::Silent;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -16,11 +24,14 @@ fn time<T>(name: &str, loci: usize, mut work: impl FnMut() -> T) {
         black_box(work());
         start.elapsed().as_secs_f64()
     };
-    let seconds = (0..5).map(once).fold(f64::INFINITY, f64::min);
+    report(name, loci, (0..5).map(once).fold(f64::INFINITY, f64::min));
+}
+
+fn report(name: &str, loci: usize, seconds: f64) {
     println!("{name:48}{:9.2} ms{:9.1} ns a locus", 1e3 * seconds, 1e9 * seconds / loci as f64);
 }
 
-fn main() {
+fn kernels() {
     const LOCI: usize = 65_536;
     const PIECE: usize = 8_192;
     let mut random = ChaCha8Rng::seed_from_u64(1);
@@ -62,4 +73,64 @@ fn main() {
         let q = ranking.q_values();
         values().map(|value| q.q(value)).sum::<f64>()
     });
+}
+
+/// Published fits with distance, three covariates and the symmetric kernel.
+fn reference_cases(shared: &Path) -> methwave::Result<()> {
+    for case in ["A", "B", "C"] {
+        let mut table = Table::open(&shared.join("reference/nhmm").join(case).join("input.tsv.gz"))?;
+        let (position, mut positions) = (table.require(&["pos"])?, Vec::new());
+        let indices = ["z", "island", "shore", "shelf"].into_iter().map(|name| table.require(&[name]));
+        let indices = indices.collect::<Result<Vec<_>, _>>()?;
+        let mut columns = vec![Vec::new(); indices.len()];
+        while let Some(row) = table.next_row()? {
+            positions.push(row.integer(position)?);
+            for (column, &index) in columns.iter_mut().zip(&indices) {
+                column.push(row.number(index)? as f32);
+            }
+        }
+        let chains = [Chain { positions: &positions, z: &columns[0], covariates: &columns[1..] }];
+        let settings = Settings { as_published: true, ..Settings::default() };
+        time(&format!("fit as published, reference case {case}"), positions.len(), || {
+            hmm::fit(&chains, &settings)
+        });
+    }
+    Ok(())
+}
+
+/// The whole command, on chromosomes of 1.2 million loci with correlated noise and 5% of signal.
+fn whole_genome(loci: usize) -> Result<(), Box<dyn Error>> {
+    const CHROMOSOME: usize = 1_200_000;
+    let folder = tempfile::tempdir()?;
+    let table = folder.path().join("z.tsv");
+    let (mut file, mut random) = (BufWriter::new(File::create(&table)?), ChaCha8Rng::seed_from_u64(1));
+    writeln!(file, "chrom\tpos\tz")?;
+    let (mut position, mut noise, mut shift) = (0, 0.0, 0.0);
+    for locus in 0..loci {
+        position = random.random_range(1.0..9.0_f32).exp2() as u32
+            + if locus % CHROMOSOME == 0 { 0 } else { position };
+        noise = 0.3 * noise + 0.954 * random.sample::<f32, _>(StandardNormal);
+        if locus % 10 == 0 {
+            shift = [2.5, -2.5].get(random.random_range(0..40_usize)).copied().unwrap_or(0.0);
+        }
+        writeln!(file, "chr{}\t{position}\t{:.4}", locus / CHROMOSOME + 1, noise + shift)?;
+    }
+    file.flush()?;
+    let seconds =
+        lis::run(&table, &folder.path().join("out"), &lis::Settings::default(), false, &Silent)?.seconds;
+    for (stage, seconds) in
+        [("reading", seconds.read), ("fitting and ranking", seconds.rank), ("writing", seconds.write)]
+    {
+        report(&format!("lis on {loci} loci, {stage}"), loci, seconds);
+    }
+    Ok(())
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
+    kernels();
+    if let Some(shared) = std::env::var_os("METHWAVE_SHARED") {
+        reference_cases(shared.as_ref())?;
+    }
+    whole_genome(std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(2_800_000))
 }

@@ -78,7 +78,13 @@ impl Default for Settings {
     }
 }
 
-/// The contents of `summary.json`.
+impl Settings {
+    fn model(&self) -> hmm::Settings {
+        hmm::Settings { as_published: self.as_published, ..self.hmm.clone() }
+    }
+}
+
+/// The results in `summary.json`, which also names the version, the settings and the inputs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     /// The loci with a place and a statistic.

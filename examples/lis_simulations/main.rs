@@ -1,4 +1,4 @@
-//! Reruns the simulations of Kuan and Chiang (2012, section 4), and correlated null inputs:
+//! Reruns the simulations of Kuan and Chiang (2012, section 4), and AR(1) noise with and without signal:
 //!
 //! `cargo run --release --example lis_simulations -- [--runs 100] [SECTION ...] > results.tsv`
 //!
@@ -24,7 +24,7 @@ const LEVEL: f64 = 0.1;
 #[derive(Parser)]
 struct Arguments {
     /// The sections to run [default: all]
-    #[arg(value_parser = ["4.1", "4.2.1", "4.2.2", "4.2.3", "null"])]
+    #[arg(value_parser = ["4.1", "4.2.1", "4.2.2", "4.2.3", "null", "correlated"])]
     sections: Vec<String>,
     /// Runs of each scenario
     #[arg(long, default_value_t = 100)]

@@ -28,8 +28,8 @@ enum Truth {
     Skewed { stay: f64 },
     /// AR(3) noise, with segments shifted up or down.
     Segments { share: f64, shift: f64 },
-    /// AR(1) noise of unit variance, and no signal.
-    Null { correlation: f64 },
+    /// AR(1) noise of unit variance, with this share of loci in segments shifted by ±2.
+    Correlated { correlation: f64, share: f64 },
 }
 
 pub struct Scenario {
@@ -47,14 +47,17 @@ pub fn all() -> Vec<Scenario> {
         .chain(shifts().map(|shift| Truth::Mixture { stay: 0.8, shift: -shift }))
         .chain(stays().map(|stay| Truth::Skewed { stay }))
         .chain(grid().map(|(share, shift)| Truth::Segments { share, shift }))
-        .chain([0.0, 0.3, 0.5].map(|correlation| Truth::Null { correlation }));
+        .chain([0.0, 0.3, 0.5].map(|correlation| Truth::Correlated { correlation, share: 0.0 }))
+        .chain([0.3, 0.5].map(|correlation| Truth::Correlated { correlation, share: 0.05 }));
     let scenario = |truth| {
         let (section, name) = match truth {
             Truth::Annotated { share, shift } => ("4.1", format!("p1={share} mu={shift}")),
             Truth::Mixture { stay, shift } => ("4.2.1", format!("a11={stay} mu={shift}")),
             Truth::Skewed { stay } => ("4.2.2", format!("a11={stay}")),
             Truth::Segments { share, shift } => ("4.2.3", format!("p1={share} mu={shift}")),
-            Truth::Null { correlation } => ("null", format!("rho={correlation}")),
+            Truth::Correlated { correlation, share } => {
+                (if share > 0.0 { "correlated" } else { "null" }, format!("rho={correlation}"))
+            }
         };
         Scenario { section, name, truth }
     };
@@ -127,7 +130,7 @@ impl Scenario {
         let layout = layout(random);
         let mut z = match self.truth {
             Truth::Segments { .. } => autoregression(random, [0.3, -0.1, 0.1], 1.0),
-            Truth::Null { correlation: rho } => {
+            Truth::Correlated { correlation: rho, .. } => {
                 autoregression(random, [rho, 0.0, 0.0], (1.0 - rho * rho).sqrt())
             }
             _ => autoregression(random, [0.0; 3], 1.0),
@@ -143,7 +146,7 @@ impl Scenario {
             Truth::Mixture { stay, .. } | Truth::Skewed { stay } => {
                 markov(random, std::iter::repeat([0.05, stay]))
             }
-            Truth::Segments { .. } | Truth::Null { .. } => vec![false; LOCI],
+            Truth::Segments { .. } | Truth::Correlated { .. } => vec![false; LOCI],
         };
         let skewed = Gamma::new(3.0, 0.6).expect("the parameters are positive");
         for (z, _) in z.iter_mut().zip(&states).filter(|(_, state)| **state) {
@@ -155,7 +158,12 @@ impl Scenario {
                 _ => (1.0 + skewed.sample(random)) * if random.random_bool(0.7) { -1.0 } else { 0.8 },
             };
         }
-        if let Truth::Segments { share, shift } = self.truth {
+        let shifted = match self.truth {
+            Truth::Segments { share, shift } => Some((share, shift)),
+            Truth::Correlated { share, .. } => Some((share, 2.0)),
+            _ => None,
+        };
+        if let Some((share, shift)) = shifted {
             for (locus, mean) in segments(random, share, shift).into_iter().enumerate() {
                 (z[locus], states[locus]) = (z[locus] + mean, mean != 0.0);
             }

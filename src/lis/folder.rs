@@ -1,7 +1,7 @@
 //! The output folder: whose it is, and the order in which its files appear.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -28,10 +28,10 @@ impl Input {
         if fs::metadata(path).at(path)?.is_file() {
             let (mut file, mut hash) =
                 (BufReader::with_capacity(1 << 18, File::open(path).at(path)?), Xxh3::new());
-            while let bytes @ [_, ..] = io::BufRead::fill_buf(&mut file).at(path)? {
+            while let bytes @ [_, ..] = file.fill_buf().at(path)? {
                 hash.update(bytes);
                 let length = bytes.len();
-                io::BufRead::consume(&mut file, length);
+                file.consume(length);
             }
             xxh3 = Some(format!("{:016x}", hash.digest()));
         }
@@ -73,7 +73,7 @@ impl Folder {
         let identity = Identity {
             command: COMMAND.into(),
             version: env!("CARGO_PKG_VERSION").into(),
-            settings: settings.clone(),
+            settings: Settings { hmm: settings.model(), ..settings.clone() },
             inputs: inputs.collect::<Result<_>>()?,
         };
         // The first check keeps a lock file out of a foreign folder, and the second closes the race.

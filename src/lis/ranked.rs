@@ -107,7 +107,7 @@ fn estimate(
     let chains: Vec<Vec<Chain>> =
         samples.iter().map(|sample| sample.iter().map(Loaded::chain).collect()).collect();
 
-    let model = hmm::Settings { as_published: settings.as_published, ..settings.hmm.clone() };
+    let model = settings.model();
     let plain = hmm::Settings { model: Model::Independent, as_published: false, ..model.clone() };
     let fit_both = |chains: &Vec<Chain>| {
         let fits = rayon::join(|| hmm::fit(chains, &model), || Decoder::new(&hmm::fit(chains, &plain)));

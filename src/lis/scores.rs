@@ -14,6 +14,7 @@ use crate::input::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
 use crate::input::manifest::{Manifest, PROBE_COLUMNS};
 use crate::input::row::Row;
 use crate::input::table::Table;
+use crate::input::text::list;
 use crate::loci::{Loci, Sorter};
 
 /// Rows that are left out.
@@ -79,7 +80,7 @@ impl Placement {
                 format!(
                     "the columns chrom and pos are not both among {}; name them with --chrom-column and \
                      --pos-column, or give probe ids and --manifest",
-                    crate::input::text::list(&header.names)
+                    list(&header.names)
                 ),
             )),
         }
@@ -90,6 +91,8 @@ impl Placement {
             Self::Columns(contig, position) => match row.integer(position) {
                 _ if row.is_missing(contig) => None,
                 Err(_) if row.is_missing(position) => None,
+                // Illumina's mark of an unplaced probe.
+                Ok(0) => None,
                 position => Some((row.bytes(contig), position?)),
             },
             Self::Probes(id, ref manifest) => {

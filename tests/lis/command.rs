@@ -24,7 +24,11 @@ fn row_order_threads_and_instruction_set_change_nothing() {
     lines.extend((0..300).flat_map(|i| rows(&format!("scaffold{i}"), &Simulated::new(3, 2.5, i))));
     space.write("sorted.tsv", HEADER, lines.clone());
     let shuffled = (0..lines.len()).map(|i| lines[i * 7919 % lines.len()].clone());
-    space.write("shuffled.tsv", HEADER, shuffled.chain(["chr2\t1\tNA\t1".into(), "NA\tNA\t3\t1".into()]));
+    space.write(
+        "shuffled.tsv",
+        HEADER,
+        shuffled.chain(["chr2\t1\tNA\t1", "NA\tNA\t3\t1", "0\t0\t3\t1"].map(Into::into)),
+    );
     let results = space.run("sorted.tsv --covariates x --threads 1");
     let contigs = results.text("chrom");
     assert_eq!([contigs[0], contigs[5000], contigs[25_899]], ["chr2", "chr10", "scaffold299"]);
@@ -33,7 +37,7 @@ fn row_order_threads_and_instruction_set_change_nothing() {
     let mut again = space.command("shuffled.tsv --covariates x --threads 3 --overwrite");
     again.env("METHWAVE_SIMD", "baseline").assert().success();
     assert!(fs::read(space.path("out/sites.parquet")).unwrap() == expected);
-    assert_eq!(space.results().summary["dropped"], serde_json::json!({"no_statistic": 1, "no_place": 1}));
+    assert_eq!(space.results().summary["dropped"], serde_json::json!({"no_statistic": 1, "no_place": 2}));
 }
 
 #[test]
