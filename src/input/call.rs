@@ -58,6 +58,7 @@ pub struct Decoder {
 
 impl Decoder {
     /// `width` is the number of columns, and `scale` that of a bedGraph.
+    #[inline(always)]
     pub fn new(format: Format, width: usize, modification: Modification, scale: Values) -> Self {
         use Measure::*;
         let bed = |strand, context, measure| (0, 1, true, true, strand, context, measure);

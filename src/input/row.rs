@@ -143,12 +143,14 @@ pub struct Splitter {
     separator: u8,
     /// Call [`Splitter::rewind`] after changing it.
     pub chunk: Chunk,
-    /// A bit for each byte that ends a field.
-    marks: Vec<u64>,
+    /// A bit for each byte that ends a field, and for each that ends a line.
+    marks: Vec<[u64; 2]>,
     has_quotes: bool,
     cursor: usize,
     line: u64,
+    /// The current row's fields are the first `width` of these.
     spans: Vec<(u32, u32)>,
+    width: usize,
 }
 
 impl Splitter {
@@ -156,7 +158,7 @@ impl Splitter {
     pub fn new(path: &Path, separator: u8, chunk: Chunk) -> Self {
         let (path, marks, spans) = (path.into(), Vec::new(), Vec::new());
         let mut splitter =
-            Self { path, separator, chunk, marks, has_quotes: false, cursor: 0, line: 0, spans };
+            Self { path, separator, chunk, marks, has_quotes: false, cursor: 0, line: 0, spans, width: 0 };
         splitter.rewind();
         splitter
     }
@@ -176,8 +178,8 @@ impl Splitter {
         let (blocks, rest) = self.chunk.bytes.as_chunks::<64>();
         let mut last = [0; 64];
         last[..rest.len()].copy_from_slice(rest);
-        let ends = [b'\n', self.separator, if self.separator == BLANKS { b'\t' } else { b'\n' }];
-        self.marks.resize(blocks.len() + 1, 0);
+        let ends = [self.separator, if self.separator == BLANKS { b'\t' } else { self.separator }];
+        self.marks.resize(blocks.len() + 2, [0; 2]);
         let (marks, last_mark) = self.marks.split_at_mut(blocks.len());
         dispatch!(crate::simd::level(), simd => {
             mark(simd, blocks, ends, marks);
@@ -197,7 +199,7 @@ impl Splitter {
                 self.join_quoted();
             }
             if self.separator == BLANKS {
-                self.spans.retain(|(start, end)| start < end);
+                self.drop_empty();
             }
             if first.is_ascii_alphanumeric() || !self.row().is_empty_from(0) {
                 return true;
@@ -209,31 +211,47 @@ impl Splitter {
     /// The current row.
     #[inline(always)]
     pub fn row(&self) -> Row<'_> {
-        Row { path: &self.path, line: self.line, bytes: &self.chunk.bytes, spans: &self.spans }
+        Row { path: &self.path, line: self.line, bytes: &self.chunk.bytes, spans: &self.spans[..self.width] }
     }
 
     #[inline(always)]
     fn split_line(&mut self) {
-        let (bytes, marks) = (&self.chunk.bytes[..], &self.marks[..]);
-        let (mut start, mut word) = (self.cursor, self.cursor / 64);
-        let mut bits = marks[word] & (u64::MAX << (start % 64));
-        self.spans.clear();
+        let (mut start, mut base, mut width) = (self.cursor as u32, self.cursor, 0);
         loop {
-            while bits == 0 {
-                word += 1;
-                bits = marks[word];
+            // The marks of the 64 bytes from `base`, so that most lines take one round.
+            let (low, high) = (self.marks[base / 64], self.marks[base / 64 + 1]);
+            let [fields, lines] = [0, 1]
+                .map(|kind| ((u128::from(high[kind]) << 64 | u128::from(low[kind])) >> (base % 64)) as u64);
+            let mut ends = fields & (lines ^ lines.wrapping_sub(1));
+            if self.spans.len() < width + 64 {
+                self.spans.resize(width + 64, (0, 0));
             }
-            let end = word * 64 + bits.trailing_zeros() as usize;
-            bits &= bits - 1;
-            if bytes[end] == b'\n' {
-                let carriage_return = usize::from(end > start && bytes[end - 1] == b'\r');
-                self.spans.push((start as u32, (end - carriage_return) as u32));
-                (self.cursor, self.line) = (end + 1, self.line + 1);
+            for span in &mut self.spans[width..] {
+                if ends == 0 {
+                    break;
+                }
+                *span = (start, base as u32 + ends.trailing_zeros());
+                (start, ends, width) = (span.1 + 1, ends & (ends - 1), width + 1);
+            }
+            if lines != 0 {
+                let end = base + lines.trailing_zeros() as usize;
+                if end > self.cursor && self.chunk.bytes[end - 1] == b'\r' {
+                    self.spans[width - 1].1 -= 1;
+                }
+                (self.cursor, self.line, self.width) = (end + 1, self.line + 1, width);
                 return;
             }
-            self.spans.push((start as u32, end as u32));
-            start = end + 1;
+            base += 64;
         }
+    }
+
+    fn drop_empty(&mut self) {
+        let mut kept = 0;
+        for index in 0..self.width {
+            self.spans[kept] = self.spans[index];
+            kept += usize::from(self.spans[kept].0 < self.spans[kept].1);
+        }
+        self.width = kept;
     }
 
     /// Joins the pieces of fields that were split at a separator between quotes.
@@ -241,11 +259,11 @@ impl Splitter {
         let piece = |(start, end): (u32, u32)| &self.chunk.bytes[start as usize..end as usize];
         let is_odd = |span| piece(span).iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
         let (mut from, mut to) = (0, 0);
-        while let Some(&(mut span)) = self.spans.get(from) {
+        while let Some(&(mut span)) = self.spans[..self.width].get(from) {
             from += 1;
             if piece(span).trim_ascii_start().starts_with(b"\"")
                 && is_odd(span)
-                && let Some(closing) = self.spans[from..].iter().position(|&span| is_odd(span))
+                && let Some(closing) = self.spans[from..self.width].iter().position(|&span| is_odd(span))
             {
                 from += closing + 1;
                 span.1 = self.spans[from - 1].1;
@@ -253,14 +271,15 @@ impl Splitter {
             self.spans[to] = span;
             to += 1;
         }
-        self.spans.truncate(to);
+        self.width = to;
     }
 }
 
 #[inline(always)]
-fn mark<S: Simd>(simd: S, blocks: &[[u8; 64]], ends: [u8; 3], marks: &mut [u64]) {
+fn mark<S: Simd>(simd: S, blocks: &[[u8; 64]], ends: [u8; 2], marks: &mut [[u64; 2]]) {
     for (block, mark) in blocks.iter().zip(marks) {
         let block = u8x64::from_slice(simd, block);
-        *mark = (block.simd_eq(ends[0]) | block.simd_eq(ends[1]) | block.simd_eq(ends[2])).to_bitmask();
+        let lines = block.simd_eq(b'\n').to_bitmask();
+        *mark = [lines | (block.simd_eq(ends[0]) | block.simd_eq(ends[1])).to_bitmask(), lines];
     }
 }

@@ -47,6 +47,8 @@ pub struct SampleFile {
 #[derive(Default)]
 struct Census {
     skipped: [u64; 5],
+    records: u64,
+    deepest: u32,
     /// Rows that were kept with a known strand, and with no known context.
     stranded: u64,
     unlabelled: u64,
@@ -95,27 +97,48 @@ impl SampleFile {
     ) -> Result<()> {
         let format = self.settle_format(reference)?;
         let (writer, mut runs) = (part.create()?, Vec::new());
-        let (mut records, mut deepest) = (0, 0);
         batch.records.clear(2);
-        let census = self.scan(format, reference, |_, contig, position, minus, cells| {
-            let key = key(batch.contig(contig), position, minus);
-            batch.records.keys.push(key);
-            batch.records.cells.extend(cells);
-            (records, deepest) = (records + 1, cells[1].max(deepest));
-            let held = batch.records.len();
-            if held == LONG_RUN || held == SHORT_RUN && batch.records.keys.is_sorted() {
-                runs.push(writer.write_run(batch, bytes)?);
-            }
-            Ok(())
-        })?;
-        runs.push(writer.write_run(batch, bytes)?);
+        let mut spill = |batch: &mut Batch| writer.write_run(batch, bytes).map(|run| runs.push(run));
+        // The commonest case gets a copy of the loop in which the columns are constants.
+        let census = match (format, reference) {
+            (Format::BismarkCov, None) => self.fill(Format::BismarkCov, None, batch, &mut spill)?,
+            _ => self.fill(format, reference, batch, &mut spill)?,
+        };
+        let Census { records, deepest, .. } = census;
+        spill(batch)?;
         let mut dropped = Dropped::default();
         SKIP_REASONS.iter().zip(census.skipped).for_each(|(reason, count)| dropped.add(reason, count));
-        self.judge(&census, records, &dropped)?;
+        self.judge(&census, &dropped)?;
         let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
         let findings =
             Findings { format, width: 2, records, dropped, deepest, pooled: census.stranded == records };
         writer.finish(&Index { findings, runs })
+    }
+
+    #[inline(always)]
+    fn fill(
+        &self,
+        format: Format,
+        reference: Option<&Reference>,
+        batch: &mut Batch,
+        spill: &mut dyn FnMut(&mut Batch) -> Result<()>,
+    ) -> Result<Census> {
+        self.scan(
+            format,
+            reference,
+            #[inline(always)]
+            |_, contig, position, minus, cells| {
+                let key = key(batch.contig(contig), position, minus);
+                batch.records.keys.push(key);
+                batch.records.cells.extend(cells);
+                let held = batch.records.len();
+                if held == LONG_RUN || held == SHORT_RUN && batch.records.keys.is_sorted() {
+                    spill(batch)
+                } else {
+                    Ok(())
+                }
+            },
+        )
     }
 
     /// The lines that hold the rows with this contig, position and strand bit.
@@ -166,6 +189,7 @@ impl SampleFile {
 
     /// Passes each row that is kept, with its contig, its locus's position, whether it is the minus
     /// strand of that locus, and its cells.
+    #[inline(always)]
     fn scan(
         &self,
         format: Format,
@@ -200,6 +224,8 @@ impl SampleFile {
                 census.count_unlabelled(&call, before);
                 before = (call.position, call.strand);
             }
+            census.records += 1;
+            census.deepest = census.deepest.max(call.cells[1]);
             census.stranded += u64::from(call.strand != Strand::Unknown);
             let minus = self.context == Context::Cg && call.strand == Strand::Minus && call.position > 1;
             keep(&row, contig, call.position - u32::from(minus), minus, call.cells)?;
@@ -238,8 +264,8 @@ impl SampleFile {
     }
 
     /// Refuses a file that gave no rows, does not fit the reference, or may mix contexts.
-    fn judge(&self, census: &Census, records: u64, dropped: &Dropped) -> Result<()> {
-        let misplaced = census.skipped[Skip::NoCytosine as usize];
+    fn judge(&self, census: &Census, dropped: &Dropped) -> Result<()> {
+        let (records, misplaced) = (census.records, census.skipped[Skip::NoCytosine as usize]);
         let problem = if 10 * misplaced > misplaced + records + census.skipped[Skip::OtherContext as usize] {
             format!(
                 "{misplaced} rows are not on a cytosine of --fasta; is it another genome build, or is the file \
