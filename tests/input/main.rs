@@ -1,0 +1,13 @@
+//! From users' files to the store. Ignored tests need public examples, in the folder that
+//! `METHWAVE_SHARED` names.
+
+mod faults;
+mod fixture;
+mod formats;
+mod fuzz;
+mod loci;
+mod matrices;
+mod public;
+mod sheets;
+mod store;
+mod writers;
