@@ -65,8 +65,9 @@ pub fn check_shift(tracks: &[Records], samples: &[String], whole: bool) -> Resul
 
 /// Refuses a sample that has only the C of the CpGs for which another has both the C and the G.
 pub fn check_pooling(tracks: &[Records], samples: &[String], findings: &[Findings]) -> Result<()> {
+    // In a longer run, as in CGCG, a pair could be a G and the next C.
     let pairs = |keys: &[u64]| -> Vec<u64> {
-        keys.windows(2).filter(|pair| pair[0] + BASE == pair[1]).map(|pair| pair[0]).collect()
+        keys.chunk_by(|a, b| a + BASE == *b).filter(|run| run.len() == 2).map(|pair| pair[0]).collect()
     };
     let unpooled = (0..tracks.len()).filter(|&sample| !findings[sample].pooled);
     let candidates = unpooled.map(|sample| (sample, pairs(start(&tracks[sample]))));
@@ -76,7 +77,7 @@ pub fn check_pooling(tracks: &[Records], samples: &[String], findings: &[Finding
         let (on_c, on_g) = (matches(&cytosines, 0, keys), matches(&cytosines, BASE, keys));
         let is_telling =
             on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && findings[sample].pooled;
-        if sample != split && is_telling && 50 * on_g <= on_c {
+        if sample != split && is_telling && 20 * on_g <= on_c {
             refuse!(
                 "sample {} has a row for each strand of a CpG, but in {} the strands are pooled; give --fasta so \
                  that every sample can be pooled",

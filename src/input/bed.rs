@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::contig::canonical;
+use super::contig::{NOT_A_NAME, canonical, is_name};
 use super::number;
 use super::table::Rows;
 use crate::error::{Error, Result};
@@ -26,7 +26,8 @@ pub struct Interval {
 pub fn read(path: &Path) -> Result<Vec<Interval>> {
     let mut rows = Rows::open(path)?;
     let preview = rows.preview();
-    let is_number = |cell: &String| number::parse(cell.as_bytes()).is_some();
+    let is_number =
+        |cell: &String| number::parse(cell.as_bytes()).or(number::parse_grouped(cell.as_bytes())).is_some();
     let starts_at = |cells: &[String], chrom: usize| {
         cells.len() >= chrom + 3
             && cells[chrom + 1..chrom + 3].iter().all(is_number)
@@ -44,6 +45,9 @@ pub fn read(path: &Path) -> Result<Vec<Interval>> {
         let is_title = row.line() < first_line && !row.cells().iter().skip(1).take(2).any(is_number);
         if is_title || [&b"#"[..], b"track", b"browser"].iter().any(|mark| row.bytes(0).starts_with(mark)) {
             continue;
+        }
+        if !is_name(row.bytes(chrom)) {
+            return Err(row.bad_cell(chrom, NOT_A_NAME));
         }
         let (start, end) = (row.integer(chrom + 1)?, row.integer(chrom + 2)?);
         if end < start {

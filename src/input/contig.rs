@@ -1,11 +1,28 @@
 //! Contig names: which are the same, and in what order they come.
 
+use super::number::is_missing;
+
 /// The usual names of a column of contigs.
 pub const CONTIG_COLUMNS: [&str; 7] =
     ["chrom", "chr", "chromosome", "seqnames", "contig", "seqname", "CpG_chrm"];
 
 /// The usual names of a column of 1-based positions.
 pub const POSITION_COLUMNS: [&str; 5] = ["pos", "position", "MAPINFO", "base", "bp"];
+
+/// Whether a cell can name a contig, which a missing value or the label of a row of totals cannot.
+#[inline(always)]
+pub fn is_name(cell: &[u8]) -> bool {
+    matches!(cell, [b'c' | b'0'..=b'9', ..]) || is_other_name(cell)
+}
+
+fn is_other_name(cell: &[u8]) -> bool {
+    let is_summary =
+        ["total", "sum", "mean", "average"].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()));
+    !is_summary && !is_missing(cell) && !cell.contains(&b'"')
+}
+
+/// What is wrong with a cell that fails [`is_name`].
+pub const NOT_A_NAME: &str = "is not the name of a contig; correct it or delete the row";
 
 /// The spelling that `1` and `chr1` share, as do `MT` and `chrM`.
 pub fn canonical(name: &str) -> &str {

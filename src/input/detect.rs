@@ -27,8 +27,8 @@ struct Head {
     name: String,
     /// The lines above the data, joined.
     preamble: String,
-    /// The last of them, in lower case.
-    header: Vec<String>,
+    /// Whether one of them is the header of DSS's input.
+    names_dss: bool,
     first_line: u64,
     /// The rows of the commonest width.
     rows: Vec<Vec<String>>,
@@ -70,8 +70,8 @@ fn explain(candidates: &[Format], lines: &[Line], first_line: u64) -> String {
         return match lines.iter().find(|(line, _)| *line >= first_line) {
             None => "the file is empty".into(),
             Some((_, cells)) => format!(
-                "no rows of a known methylation format start here, at {}; a table of loci by samples belongs \
-                 after --matrix, and `methwave import --help` lists the formats",
+                "no rows of a known methylation format start here, at {}; a caller's columns must be as it wrote \
+                 them, and a table of loci by samples belongs after --matrix",
                 quote(&cells.join(" "))
             ),
         };
@@ -93,8 +93,9 @@ fn explain(candidates: &[Format], lines: &[Line], first_line: u64) -> String {
     format!("the format is ambiguous; choose {}", options.join(" or "))
 }
 
+/// A number with marked thousands counts here, so that parsing can name that fault.
 fn value(cell: &str) -> Option<f64> {
-    number::parse(cell.as_bytes())
+    number::parse(cell.as_bytes()).or_else(|| number::parse_grouped(cell.as_bytes()))
 }
 
 impl Head {
@@ -113,11 +114,13 @@ impl Head {
             |(_, cells): &Line| cells.get(1).is_some_and(|cell| value(cell).is_some()) && is_data(cells);
         let start = lines[..start].iter().position(is_cut).unwrap_or(start);
         let above = &lines[..start];
-        let header = above.last().map_or(&[][..], |(_, cells)| &cells[..used_width(cells)]);
+        let is_dss = |cells: &[String]| {
+            cells.get(2..4).is_some_and(|names| names.join(" ").eq_ignore_ascii_case("N X"))
+        };
         Self {
             name: name.into(),
             preamble: above.iter().map(|(_, cells)| cells.join(" ") + "\n").collect(),
-            header: header.iter().map(|cell| cell.to_lowercase()).collect(),
+            names_dss: above.iter().any(|(_, cells)| is_dss(cells)),
             first_line: lines.get(start).or(lines.first()).map_or(1, |line| line.0),
             rows: data().filter(|cells| used_width(cells) == width).cloned().collect(),
             width,
@@ -161,6 +164,7 @@ impl Head {
         let is_bed = self.numeric(&[1, 2]) && self.spans(0.0..=3.0);
         let is_report = self.numeric(&[1]) && stranded(2);
         Ok(match self.width {
+            4.. if self.names_dss => only(&[Dss]),
             4 if self.numeric(&[1, 2]) => self.four_columns(settings),
             5 if is_bed && self.numeric(&[4]) && !self.spans(0.0..=0.0) => {
                 let is_beta = |cell: &str| {
@@ -181,7 +185,7 @@ impl Head {
                 )
             }
             7 | 9 if is_report && self.numeric(&[4, 5]) => only(&[Allc]),
-            7 if self.among(3, &["F", "R", "+", "-", "*"]) && self.numeric(&[2, 4, 5, 6]) => {
+            7.. if self.among(3, &["F", "R", "+", "-", "*"]) && self.numeric(&[2, 4, 5, 6]) => {
                 only(&[Methylkit])
             }
             8 if self.among(1, &["C", "G"]) && self.numeric(&[2, 6, 7]) => only(&[Cgmap]),
@@ -198,9 +202,7 @@ impl Head {
     fn four_columns(&self, settings: &ImportSettings) -> Verdict {
         use Format::*;
         let declared = self.is_track() || settings.values.is_some();
-        if self.header.ends_with(&["n".into(), "x".into()]) {
-            (&[Dss], Some(Dss))
-        } else if self.spans(1.0..=3.0) || declared && self.spans(1.0..=f64::MAX) {
+        if self.spans(1.0..=3.0) || declared && self.spans(1.0..=f64::MAX) {
             (&[Bedgraph, Dss, MethUnmeth], Some(Bedgraph))
         } else if self.spans(1.0..=f64::MAX) {
             (&[Bedgraph, Dss, MethUnmeth], None)

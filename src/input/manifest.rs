@@ -68,6 +68,9 @@ impl Manifest {
         let chemistry = header.column(&TYPE_COLUMNS);
         let (mut manifest, mut contigs) = (Self::default(), HashMap::new());
         while let Some(row) = table.next_row()? {
+            if row.is_missing(id) {
+                return Err(row.bad_cell(id, "is not a probe id; correct it or delete the row"));
+            }
             let name = row.text(contig);
             let mut place = None;
             if !is_unplaced(row.bytes(contig), row.bytes(position)) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::columnar::{Columnar, Slice};
 use super::columns::Columns;
-use super::contig::canonical;
+use super::contig::{NOT_A_NAME, canonical, is_name};
 use super::manifest::{Manifest, is_unplaced};
 use super::part::{Dropped, Findings, Index, Part, PartWriter, Run};
 use super::records::{Batch, key};
@@ -209,8 +209,8 @@ impl Matrix {
         if self.columns.probe.is_some() && is_unplaced(&contig, &row.bytes(at.position)) {
             return Ok(Err(1));
         }
-        if contig.len() <= 2 && number::is_missing(&contig) {
-            return Err(row.bad_cell(at.contig, "is not the name of a contig"));
+        if !is_name(&contig) {
+            return Err(row.bad_cell(at.contig, NOT_A_NAME));
         }
         match row.integer(at.position)? + u32::from(at.zero_based) {
             position @ 1..=0x7fff_ffff => Ok(Ok((contig, position))),

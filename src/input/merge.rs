@@ -234,7 +234,10 @@ impl Merge<'_> {
         }
         let loci: usize = counts.iter().sum();
         if loci == 0 {
-            refuse!("no locus is left: {}; relax the filters", dropped.describe());
+            refuse!(
+                "no locus is left: {}; check the filters, and the contig names in any BED",
+                dropped.describe()
+            );
         }
         let is_alone = |&sample: &usize| !outcomes.iter().any(|outcome| outcome.comparable[sample]);
         let alone: Vec<&String> =

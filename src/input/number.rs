@@ -22,26 +22,33 @@ pub fn parse(cell: &[u8]) -> Option<f64> {
     number.filter(|number: &f64| !number.is_nan())
 }
 
-/// Whether `1,234` or `1.234` could as well be a whole number with its thousands marked.
-pub fn may_be_grouped(cell: &[u8]) -> bool {
-    let cell = cell.strip_prefix(b"-").unwrap_or(cell);
-    let Some(mark) = cell.iter().position(|byte| !byte.is_ascii_digit()) else { return false };
-    (1..=3).contains(&mark)
-        && cell[0] != b'0'
-        && b",.".contains(&cell[mark])
-        && cell.len() == mark + 4
-        && cell[mark + 1..].iter().all(u8::is_ascii_digit)
+/// The value of a cell such as `1,234` or `1 234 567`, if read as a whole number with its thousands
+/// marked.
+pub fn parse_grouped(cell: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(cell).ok()?;
+    let groups: Vec<&str> =
+        text.trim_start_matches('-').split([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']).collect();
+    let (first, rest) = groups.split_first()?;
+    let fits = (1..=3).contains(&first.len()) && !first.starts_with('0') && !rest.is_empty();
+    let digits: u64 =
+        groups.concat().parse().ok().filter(|_| fits && rest.iter().all(|group| group.len() == 3))?;
+    Some(digits as f64)
 }
 
 /// Parses a trimmed count or position, also as pandas (`12.0`) and R (`1e+05`) write it. The error
 /// says what is wrong with it.
 pub fn parse_whole(cell: &[u8]) -> Result<u32, &'static str> {
-    if may_be_grouped(cell) {
+    if !cell.iter().all(u8::is_ascii_digit) && parse_grouped(cell).is_some() {
         return Err("has a thousands separator or is not whole; save it as plain digits");
     }
     let number = parse(cell).ok_or("is not a whole number in plain digits")?;
-    if cell.contains(&b'E') {
-        return Err("was rounded by a spreadsheet; save it as plain digits");
+    if let Some(exponent) = cell.iter().position(|byte| b"eE".contains(byte)) {
+        let digits = to_whole(number)?.checked_ilog10().unwrap_or(0) as usize + 1;
+        let written = cell[..exponent].iter().filter(|byte| byte.is_ascii_digit()).count();
+        // R uses an exponent only where that is exact and shorter. Spreadsheets and awk round.
+        if written < digits && (cell[exponent] == b'E' || cell.len() >= digits) {
+            return Err("has been rounded, as a spreadsheet does; save it as plain digits");
+        }
     }
     to_whole(number)
 }
@@ -123,10 +130,14 @@ mod tests {
 
     #[test]
     fn whole_numbers_that_may_have_lost_digits_are_refused() {
-        for (cell, number) in [("1e+05", 100_000), ("1.2e+07", 12_000_000), ("12.0", 12)] {
+        for (cell, number) in
+            [("1e+05", 100_000), ("1.2e+07", 12_000_000), ("12.0", 12), ("3.014904E+06", 3_014_904)]
+        {
             assert_eq!(parse_whole(cell.as_bytes()), Ok(number));
         }
-        for cell in ["1.000", "12,000", "1,234,567", "1.23E+08", "-1", "2.5", "3000000000", "inf", ""] {
+        for cell in
+            ["1.000", "12,000", "1,234,567", "1.23E+08", "1.23457e+08", "-1", "2.5", "3000000000", "inf", ""]
+        {
             assert!(parse_whole(cell.as_bytes()).is_err(), "{cell}");
         }
     }

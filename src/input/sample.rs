@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::call::{Call, Decoder, Strand};
-use super::contig::canonical;
+use super::contig::{NOT_A_NAME, canonical, is_name};
 use super::detect::{Detected, detect};
 use super::part::{Dropped, Findings, Index, Part};
 use super::records::{Batch, key};
@@ -206,8 +206,8 @@ impl SampleFile {
                 continue;
             }
             row.expect_width(width)?;
-            if contig.is_empty() {
-                return Err(row.error("the contig's name is missing"));
+            if !is_name(contig) {
+                return Err(row.bad_cell(decoder.contig, NOT_A_NAME));
             }
             let selected = match decoder.decode(&row)? {
                 Some(call) => self.select(call, contig, cursor.as_mut())?,

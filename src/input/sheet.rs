@@ -205,7 +205,7 @@ impl Sheet {
             let problem = ", where most cells are numbers; correct it, or make every cell text";
             return Err(self.fault(sample, name, cells[sample], problem));
         }
-        let grouped = |cell: &&str| number::may_be_grouped(cell.as_bytes());
+        let grouped = |cell: &&str| number::parse_grouped(cell.as_bytes()).is_some();
         let mut commas = cells.iter().filter(|cell| cell.contains(','));
         if !self.semicolons
             && commas.all(grouped)

@@ -10,6 +10,8 @@ fn a_bad_row_is_named_by_file_and_line() {
         (coverage, "1 30 30 75 -3 1", "negative"),
         (coverage, "1 30 30 75 2.5 1", "not a whole number"),
         (coverage, "1 30 30 75", "4 fields"),
+        (coverage, "Total 30 30 150 6 2", "not the name of a contig"),
+        (coverage, "1 1,000,030 1,000,030 75 3 1", "thousands separator"),
         (coverage, "1 0 0 75 3 1", "0-based"),
         (coverage, "1 30 31 75 3 1", "not the end"),
         (coverage, "1 3000000000 3000000000 75 3 1", "limit"),
@@ -67,6 +69,7 @@ fn a_sheet_that_does_not_match_the_files_is_refused() {
 
 #[test]
 fn samples_that_share_no_locus_are_refused() {
-    let files = ["chr1", "chr1", "NC_000001.11"].map(|contig| (".cov", tsv(&format!("{contig} 10 10 75 3 1"))));
+    let files =
+        ["chr1", "chr1", "NC_000001.11"].map(|contig| (".cov", tsv(&format!("{contig} 10 10 75 3 1"))));
     Study::of_files(&files).refuses("", &["`s2`", "contig names"]);
 }

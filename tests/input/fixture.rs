@@ -83,7 +83,11 @@ impl Study {
     /// The program, set to run in this study's folder.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_methwave"));
-        command.current_dir(self.0.path()).args(arguments.split(' ')).args(["--quiet", "--samples", "samples.csv"]);
+        command.current_dir(self.0.path()).args(arguments.split(' ')).args([
+            "--quiet",
+            "--samples",
+            "samples.csv",
+        ]);
         command
     }
 }

@@ -26,7 +26,8 @@ proptest! {
 #[test]
 fn a_study_gives_the_same_store_in_every_format() {
     let study = simulate(1, 4, 600);
-    let fingerprints = WRITERS.map(|writer| Study::of_files(&files(&writer, &study)).import("").unwrap().fingerprint());
+    let fingerprints =
+        WRITERS.map(|writer| Study::of_files(&files(&writer, &study)).import("").unwrap().fingerprint());
     assert_eq!(fingerprints, [fingerprints[0]; WRITERS.len()]);
 }
 
@@ -50,7 +51,10 @@ fn compression_and_encoding_change_nothing() {
 #[test]
 fn look_alikes_are_refused_until_an_option_settles_them() {
     let cases = [
-        ("1 10 11 75 3 1; 1 20 21 0 0 2", [("bismark-zero-cov", "1:11 3/4"), ("bismark-merged-cov", "1:10 3/4")]),
+        (
+            "1 10 11 75 3 1; 1 20 21 0 0 2",
+            [("bismark-zero-cov", "1:11 3/4"), ("bismark-merged-cov", "1:10 3/4")],
+        ),
         ("1 100 4 3; 1 200 2 0", [("dss", "1:100 3/4"), ("meth-unmeth", "1:100 4/7")]),
         ("1 10 11 1 100; 1 20 21 0 2", [("biscuit", "1:11 100/100"), ("percent-depth", "1:11 1/100")]),
     ];

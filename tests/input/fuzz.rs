@@ -11,8 +11,30 @@ use crate::writers::{WRITERS, simulate, write};
 use crate::{matrices, sheets};
 
 const TOKENS: [&str; 24] = [
-    "\t", "\n", "\r", " ", ",", ";", "\"", "#", "!", "-", ".", "0", "é", "\u{feff}", "NA", "inf", "1e400", "2147483647",
-    "4294967295", ">", "\n[Data]\n", "\n[Controls]\n", "chr", "\u{2212}",
+    "\t",
+    "\n",
+    "\r",
+    " ",
+    ",",
+    ";",
+    "\"",
+    "#",
+    "!",
+    "-",
+    ".",
+    "0",
+    "é",
+    "\u{feff}",
+    "NA",
+    "inf",
+    "1e400",
+    "2147483647",
+    "4294967295",
+    ">",
+    "\n[Data]\n",
+    "\n[Controls]\n",
+    "chr",
+    "\u{2212}",
 ];
 
 fn mutate(content: &[u8], random: &mut ChaCha8Rng) -> Vec<u8> {
@@ -73,10 +95,16 @@ fn references_and_intervals() {
 
 #[test]
 fn matrices_manifests_and_sheets() {
-    let study = Study::of_matrix("chrom,pos,probe,1,B,C\nchr2,1e+05,cg1,0.25,NA,0\n1,7,\"cg2\",1,0.75,1\n", &[]);
+    let study =
+        Study::of_matrix("chrom,pos,probe,1,B,C\nchr2,1e+05,cg1,0.25,NA,0\n1,7,\"cg2\",1,0.75,1\n", &[]);
     study.write("samples.csv", sheets::CLEAN);
     study.write("manifest.csv", matrices::MANIFEST);
-    for (name, options) in [("matrix", ""), ("samples.csv", ""), ("matrix", "--manifest manifest.csv"), ("manifest.csv", "--manifest manifest.csv")] {
+    for (name, options) in [
+        ("matrix", ""),
+        ("samples.csv", ""),
+        ("matrix", "--manifest manifest.csv"),
+        ("manifest.csv", "--manifest manifest.csv"),
+    ] {
         fuzz(&study, name, options);
     }
 }

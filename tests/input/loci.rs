@@ -15,7 +15,10 @@ fn contigs_join_whatever_their_order_and_prefix() {
         (".cov", tsv("MT 5 5 0 0 1; 10 5 5 0 0 2; 2 9 9 0 0 3; X 5 5 0 0 4; 2 5 5 0 0 5")),
         (".cov", tsv("chr2 5 5 0 0 6; chrM 5 5 0 0 7; chr10 5 5 0 0 8; chr10 5 5 0 0 8")),
     ]);
-    assert_eq!(study.loci(""), ["chr2:5 0/5 0/6", "chr2:9 0/3 0/0", "chr10:5 0/2 0/8", "X:5 0/4 0/0", "chrM:5 0/1 0/7"]);
+    assert_eq!(
+        study.loci(""),
+        ["chr2:5 0/5 0/6", "chr2:9 0/3 0/0", "chr10:5 0/2 0/8", "X:5 0/4 0/0", "chrM:5 0/1 0/7"]
+    );
 }
 
 #[test]
@@ -32,7 +35,9 @@ fn thousands_of_contigs_share_blocks() {
         (".cov", order.map(|contig| format!("scaffold_{contig}\t7\t7\t0\t0\t{contig}\n")).collect())
     };
     let found = Study::of_files(&[rows(&mut (1..=40_000)), rows(&mut (1..=40_000).rev())]).loci("");
-    assert!(found.into_iter().eq((1..=40_000).map(|contig| format!("scaffold_{contig}:7 0/{contig} 0/{contig}"))));
+    assert!(
+        found.into_iter().eq((1..=40_000).map(|contig| format!("scaffold_{contig}:7 0/{contig} 0/{contig}")))
+    );
 }
 
 #[test]
@@ -46,16 +51,21 @@ fn zero_coverage_is_missing_and_the_other_samples_are_used() {
 
 #[test]
 fn small_contigs_that_few_samples_cover_are_skipped_and_counted() {
-    let study = Study::of_files(&[(".cov", tsv("1 5 5 0 0 1; tiny 5 5 0 0 2")), (".cov", tsv("1 5 5 0 0 3"))]);
+    let study =
+        Study::of_files(&[(".cov", tsv("1 5 5 0 0 1; tiny 5 5 0 0 2")), (".cov", tsv("1 5 5 0 0 3"))]);
     let store = study.import("--min-samples 2").unwrap();
     assert_eq!(loci(&store), ["1:5 0/1 0/3"]);
     let notes = store.notes().join("\n");
-    assert!(notes.contains("only some samples cover: 1") && notes.contains("skipped for want of loci: 1"), "{notes}");
+    assert!(
+        notes.contains("only some samples cover: 1") && notes.contains("skipped for want of loci: 1"),
+        "{notes}"
+    );
 }
 
 #[test]
 fn filters_apply_after_pooling_and_say_what_they_dropped() {
-    let rows = "1 10 + 1 2 CG CGA; 1 11 - 1 2 CG CGA; 1 20 + 1 2 CG CGA; 1 30 + 50 2 CG CGA; 2 5 + 4 4 CG CGA";
+    let rows =
+        "1 10 + 1 2 CG CGA; 1 11 - 1 2 CG CGA; 1 20 + 1 2 CG CGA; 1 30 + 50 2 CG CGA; 2 5 + 4 4 CG CGA";
     let study = Study::of_files(&[(".txt", tsv(rows))]);
     study.write("some.bed", tsv("track name=x; chr1 10 20; chr1 12 14; chr1 29 30"));
     assert_eq!(study.loci("--min-coverage 5 --max-coverage 10"), ["1:10 2/6", "2:5 4/8"]);
@@ -96,7 +106,8 @@ fn a_reference_pools_strands_and_settles_the_base() {
 #[test]
 fn unlabelled_cytosines_of_every_context_are_never_mixed_silently() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    let genome: String = (0..40_000).map(|_| *['A', 'T', 'A', 'T', 'C', 'G'].choose(&mut random).unwrap()).collect();
+    let genome: String =
+        (0..40_000).map(|_| *['A', 'T', 'A', 'T', 'C', 'G'].choose(&mut random).unwrap()).collect();
     let rows = |row: fn(usize, &str) -> String| -> String {
         genome.match_indices(['C', 'G']).map(|(start, base)| tsv(&row(start + 1, base))).collect()
     };
@@ -125,7 +136,8 @@ fn pooled_and_unpooled_samples_are_not_joined() {
 #[test]
 fn samples_one_base_apart_are_not_joined() {
     let study = simulate(5, 2, 300);
-    for (usual, shifted) in [(WRITERS[4], WRITERS[5]), (BY_STRAND, ("", "", true, "{c} {2} {2} {%} {m} {u}"))] {
+    for (usual, shifted) in [(WRITERS[4], WRITERS[5]), (BY_STRAND, ("", "", true, "{c} {2} {2} {%} {m} {u}"))]
+    {
         let files = [(".txt", write(&usual, &study[0])), (".txt", write(&shifted, &study[1]))];
         Study::of_files(&files).refuses("", &["`s0`", "`s1`", "one base apart"]);
     }

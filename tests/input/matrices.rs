@@ -30,7 +30,11 @@ fn ways_of_saving_a_table_give_the_clean_result() {
         CLEAN.replace(',', "   "),
         CLEAN.replace(',', " , ").replace('\n', " \r\n"),
         CLEAN.replace('\n', ",,\n,,,,,,\n\n"),
-        CLEAN.replace("100000", "1e+05").replace("NA", "").replace("cg2", "\"cg2\"").replace("0.75", "\"0,75\""),
+        CLEAN
+            .replace("100000", "1e+05")
+            .replace("NA", "")
+            .replace("cg2", "\"cg2\"")
+            .replace("0.75", "\"0,75\""),
         format!("\u{feff}Table S1,,,,\nExported,2024,,,\n\n{CLEAN}"),
         format!("## a comment\n#{CLEAN}"),
         tsv("chrom pos probe b a; 1 chr2 100000 cg1 0.25 .; 2 chr1 7 cg2 1 0.75"),
@@ -93,7 +97,8 @@ fn m_values_become_betas_and_log_ratios_need_an_option() {
 
 #[test]
 fn samples_are_found_by_their_array_and_by_r_names() {
-    let study = Study::of_matrix(tsv("chr pos X20_R02C01 X20_R01C01 a.1 X2; 1 5 0 1 0.5 0.25"), &["a-1", "2"]);
+    let study =
+        Study::of_matrix(tsv("chr pos X20_R02C01 X20_R01C01 a.1 X2; 1 5 0 1 0.5 0.25"), &["a-1", "2"]);
     assert_eq!(study.loci(""), ["1:5 0.5 0.25"]);
     study.write("samples.csv", "Sample_Name,Sentrix_ID,Sentrix_Position\np,20,R01C01\nq,20,R02C01\n");
     assert_eq!(study.loci(""), ["1:5 1 0"]);
@@ -153,11 +158,20 @@ fn parquet_and_arrow_give_the_same_result() {
 fn a_large_matrix_gives_the_same_store_on_any_threads_and_the_first_fault() {
     const ROWS: usize = 30_011;
     let names: Vec<String> = (0..40).map(|sample| format!("s{sample}")).collect();
-    let cells = |row: usize| (0..40).map(|sample| format!(" {}", ((row + sample) % 65) as f32 / 64.0)).collect::<String>();
+    let cells = |row: usize| {
+        (0..40).map(|sample| format!(" {}", ((row + sample) % 65) as f32 / 64.0)).collect::<String>()
+    };
     let shuffled = (0..ROWS).map(|row| row * 7919 % ROWS).map(|row| format!("1 {}{}\n", row + 1, cells(row)));
-    let mut lines: Vec<String> = [format!("chrom pos {}\n", names.join(" "))].into_iter().chain(shuffled).collect();
+    let mut lines: Vec<String> =
+        [format!("chrom pos {}\n", names.join(" "))].into_iter().chain(shuffled).collect();
     let study = Study::of_matrix(lines.concat(), &names.iter().map(String::as_str).collect::<Vec<_>>());
-    let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| study.import("--overwrite"));
+    let on = |threads| {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+            .install(|| study.import("--overwrite"))
+    };
     assert_eq!(on(1).unwrap().fingerprint(), on(5).unwrap().fingerprint());
     assert!(study.loci("").into_iter().eq((0..ROWS).map(|row| format!("1:{}{}", row + 1, cells(row)))));
     lines[20_000..].iter_mut().for_each(|line| *line = line.replace("1 ", "1 x"));

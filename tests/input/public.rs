@@ -64,7 +64,9 @@ fn matrix(name: &str, sample: &str) -> Study {
     let mut content = String::new();
     text::open(&shared("formats").join(name)).unwrap().read_to_string(&mut content).unwrap();
     let study = Study::of_matrix(&content, &[sample]);
-    let ids = content.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() == 10 && word.starts_with("cg"));
+    let ids = content
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() == 10 && word.starts_with("cg"));
     let rows: String = ids.map(|id| format!("{id},1,{}\n", &id[2..])).collect();
     study.write("manifest.csv", format!("probe,chrom,pos\n{rows}"));
     study
@@ -76,15 +78,21 @@ fn matrices_are_read_and_intensities_refused() {
     let names = ["write_csv.csv", "write_csv2.csv", "write_table_default.txt", "write_table_tab.tsv"];
     let names = names.map(|name| format!("r_matrix/{name}"));
     for name in names.iter().map(String::as_str).chain(["geo_series_matrix/GSE158089_series_matrix.txt"]) {
-        assert_eq!(matrix(name, "GSM4790706").loci("--manifest manifest.csv")[0], "1:29 cg00000029 0.7441049");
+        assert_eq!(
+            matrix(name, "GSM4790706").loci("--manifest manifest.csv")[0],
+            "1:29 cg00000029 0.7441049"
+        );
     }
     let betas = matrix("geo_supplementary/GSE111165_betas.csv", "200607090061_R03C01");
     let store = betas.import("--manifest manifest.csv").unwrap();
     assert_eq!(loci(&store)[0], "1:29 cg00000029 0.6923418");
     assert_eq!(store.inputs()[0].format, "matrix of betas, with detection p-values");
     assert_eq!(matrix("metilene/demo_input.tsv", "0_s1").loci("")[0], "chr10:60025 0.852");
-    for (name, sample) in [("GSE36369_signalA_signalB.txt.gz", "997348"), ("GSE72120_signals_detection_pval.txt", "2963")] {
-        matrix(&format!("geo_supplementary/{name}"), sample).refuses("--manifest manifest.csv", &["raw intensities"]);
+    for (name, sample) in
+        [("GSE36369_signalA_signalB.txt.gz", "997348"), ("GSE72120_signals_detection_pval.txt", "2963")]
+    {
+        matrix(&format!("geo_supplementary/{name}"), sample)
+            .refuses("--manifest manifest.csv", &["raw intensities"]);
     }
 }
 
@@ -95,7 +103,10 @@ fn illumina_files_and_islands_are_read() {
     study.write("manifest.csv", fs::read(shared("formats/illumina_manifest/HM450_excerpt.csv")).unwrap());
     assert_eq!(study.loci("--manifest manifest.csv"), ["Y:8553009 cg00035864 0.5"]);
     for (name, first) in [("SampleSheet_EPIC.csv", "NA12878.1"), ("plain_crlf.csv", "AdultLiver1")] {
-        assert_eq!(Sheet::read(&shared("formats/illumina_samplesheet").join(name)).unwrap().samples()[0], first);
+        assert_eq!(
+            Sheet::read(&shared("formats/illumina_samplesheet").join(name)).unwrap().samples()[0],
+            first
+        );
     }
     assert_eq!(bed::read(&shared("formats/ucsc_cpgislandext/cpgIslandExt.hg19.bed")).unwrap().len(), 1500);
 }

@@ -107,16 +107,21 @@ fn damage_is_refused_or_harmless_wherever_it_falls() {
 fn shards_and_threads_give_the_same_store() {
     let study = Study::of_files(&files(&COVERAGE, &simulate(2, 5, 3000)));
     assert!(study.command("import --out alone --threads 1").status().unwrap().success());
-    let jobs = ["1/3", "3/3"].map(|shard| study.command(&format!("import --out store --shard {shard}")).spawn().unwrap());
+    let jobs = ["1/3", "3/3"]
+        .map(|shard| study.command(&format!("import --out store --shard {shard}")).spawn().unwrap());
     assert!(jobs.into_iter().all(|mut job| job.wait().unwrap().success()));
     assert_refused(Store::open(&study.path("store")), &["no finished store"]);
     study.refuses("--min-samples 2", &["unfinished import"]);
     // The merge must use the part that a shard made of this file, and not read the file again.
-    let (path, changed) = (study.path("0.cov"), fs::metadata(study.path("0.cov")).unwrap().modified().unwrap());
+    let (path, changed) =
+        (study.path("0.cov"), fs::metadata(study.path("0.cov")).unwrap().modified().unwrap());
     fs::write(&path, fs::read_to_string(&path).unwrap().replace("chr2", "chr3")).unwrap();
     fs::File::options().write(true).open(&path).unwrap().set_modified(changed).unwrap();
     assert!(study.command("import --out store --threads 3").status().unwrap().success());
-    assert_eq!(fs::read(study.path("store/store.json")).unwrap(), fs::read(study.path("alone/store.json")).unwrap());
+    assert_eq!(
+        fs::read(study.path("store/store.json")).unwrap(),
+        fs::read(study.path("alone/store.json")).unwrap()
+    );
 }
 
 #[test]
@@ -154,7 +159,11 @@ fn limits_on_open_files_and_on_space_lose_nothing() {
     let under = |limit: &str| {
         let import = study.command("import --out store --threads 2");
         let mut shell = std::process::Command::new("sh");
-        shell.current_dir(study.path("")).arg("-c").arg(format!("trap '' XFSZ; ulimit {limit}; exec \"$@\"")).arg("sh");
+        shell
+            .current_dir(study.path(""))
+            .arg("-c")
+            .arg(format!("trap '' XFSZ; ulimit {limit}; exec \"$@\""))
+            .arg("sh");
         shell.arg(import.get_program()).args(import.get_args()).output().unwrap()
     };
     let full = under("-f 8");

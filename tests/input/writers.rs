@@ -18,9 +18,15 @@ pub fn simulate(seed: u64, samples: usize, sites: usize) -> Vec<Vec<Site>> {
     for site in 0..sites {
         position += random.random_range(2..90);
         for sample in &mut study {
-            let strands = [(); 2].map(|()| random.random_range(1..40)).map(|total| (random.random_range(0..=total), total));
+            let strands = [(); 2]
+                .map(|()| random.random_range(1..40))
+                .map(|total| (random.random_range(0..=total), total));
             let contig = ["chr1", "chr10", "chr2"][3 * site / sites];
-            sample.extend((site == 0 || random.random_bool(0.9)).then_some(Site { contig, position, strands }));
+            sample.extend((site == 0 || random.random_bool(0.9)).then_some(Site {
+                contig,
+                position,
+                strands,
+            }));
         }
     }
     study
@@ -36,7 +42,9 @@ pub fn expected(study: &[Vec<Site>]) -> Vec<String> {
             cells[sample] = format!("{}/{}", plus.0 + minus.0, plus.1 + minus.1);
         }
     }
-    loci.iter().map(|((contig, position), cells)| format!("chr{contig}:{position} {}", cells.join(" "))).collect()
+    loci.iter()
+        .map(|((contig, position), cells)| format!("chr{contig}:{position} {}", cells.join(" ")))
+        .collect()
 }
 
 /// The end of a file's name, its header, whether it has a row for each strand, and a row. In a row,
@@ -52,14 +60,29 @@ pub const WRITERS: [Writer; 20] = [
     (".merged.cov", "", false, "{c} {0} {2} {%} {m} {u}"),
     (".report", "", true, "{c} {1} {s} {m} {u} CG CGA"),
     (".zero_based.report", "", true, "{c} {0} {s} {m} {u} CG CGA"),
-    (".dackel", "track type=\"bedGraph\" description=\"a merged CpG methylation levels\"\n", false, "{c} {0} {2} {w} {m} {u}"),
-    (".methylkit", "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\n", true, "{c}.{1} {c} {1} {F} {n} _{%} _{T}"),
+    (
+        ".dackel",
+        "track type=\"bedGraph\" description=\"a merged CpG methylation levels\"\n",
+        false,
+        "{c} {0} {2} {w} {m} {u}",
+    ),
+    (
+        ".methylkit",
+        "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\n",
+        true,
+        "{c}.{1} {c} {1} {F} {n} _{%} _{T}",
+    ),
     (".modkit", "", true, "{c} {0} {1} m {n} {s} {0} {1} 255,0,0 {n} {%} {m} {u} 0 1 0 0 2"),
     (".old-modkit", "", false, "{c} {0} {1} m,CG,0 {n} . {0} {1} 255,0,0 {n}_{%}_{m}_{u}_0_1_0_0_2"),
     (".modbam2bed", "", true, "{c} {0} {1} 5mC 1000 {s} {0} {1} 0,0,0 99 {%} {u} {m} 3"),
     (".encode", "track name=\"E\" visibility=2\n", true, "{c} {0} {1} \"E\" {n} {s} {0} {1} 0,255,0 {n} {w}"),
     (".pb", "##pileup-mode=model\n#chrom\tbegin\tend\n", false, "{c} {0} {1} {%} Total {n} {m} {u} {%}"),
-    (".methbat", "", false, "{c} {0} {1} m 0 . {%} Total {n} {m} {u} 0 0 0 0\n{c} {0} {1} m 0 . 0 hap1 1 0 1 0 0 0 0"),
+    (
+        ".methbat",
+        "",
+        false,
+        "{c} {0} {1} m 0 . {%} Total {n} {m} {u} 0 0 0 0\n{c} {0} {1} m 0 . 0 hap1 1 0 1 0 0 0 0",
+    ),
     (".dss", "chr\tpos\tN\tX\n", false, "{c} {1} {n} {m}"),
     (".biscuit", "", false, "{c} {0} {2} {b} {n} C:{b}:{n},G:.:0"),
     (".biscuit-e", "", true, "{c} {0} {1} {C} CG CG AACGT {b} {n}"),
