@@ -158,7 +158,7 @@ impl Header {
         names[0] = names[0].trim_start_matches(['#', ' ']).into();
         let body = || lines.iter().filter(|(number, cells)| number > line && !is_comment(cells));
         let used = body().map(|(_, cells)| used_width(cells)).max().unwrap_or(0);
-        if names.len() + 1 == width && used == width {
+        if names.len() < width && used == used_width(&names) + 1 {
             names.insert(0, String::new());
         }
         names.truncate(used_width(&names).max(used));
