@@ -6,12 +6,15 @@ use std::fs::File;
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
+use arrow_array::{ArrayRef, Float32Array, RecordBatch};
 use methwave::hmm::{self, Chain, Decoder, Scratch, Settings};
 use methwave::inference::step_up::{self, Ranking};
 use methwave::input::table::Table;
 use methwave::lis;
+use methwave::output::table::TableWriter;
 use methwave::progress::Silent;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -98,6 +101,22 @@ fn reference_cases(shared: &Path) -> methwave::Result<()> {
     Ok(())
 }
 
+/// Parquet with 18 columns of noise, which does not compress.
+fn table() -> Result<(), Box<dyn Error>> {
+    const ROWS: usize = 1 << 19;
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut column =
+        || Arc::new(Float32Array::from_iter_values((0..ROWS).map(|_| random.random()))) as ArrayRef;
+    let batch = RecordBatch::try_from_iter((0..18).map(|index| (format!("x{index}"), column())))?;
+    let folder = tempfile::tempdir()?;
+    let start = Instant::now();
+    let mut writer = TableWriter::create(&folder.path().join("table.parquet"), batch.schema())?;
+    writer.write(&batch)?;
+    writer.finish()?;
+    report("writing 18 columns", ROWS, start.elapsed().as_secs_f64());
+    Ok(())
+}
+
 /// The whole command, on chromosomes of 1.2 million loci with correlated noise and 5% of signal.
 fn whole_genome(loci: usize) -> Result<(), Box<dyn Error>> {
     const CHROMOSOME: usize = 1_200_000;
@@ -129,6 +148,7 @@ fn whole_genome(loci: usize) -> Result<(), Box<dyn Error>> {
 fn main() -> Result<(), Box<dyn Error>> {
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
     kernels();
+    table()?;
     if let Some(shared) = std::env::var_os("METHWAVE_SHARED") {
         reference_cases(shared.as_ref())?;
     }

@@ -87,17 +87,23 @@ impl Ranking {
         QValues { q: self.totals().map(mean).collect() }
     }
 
+    /// [`Ranking::q_values`], where `estimate(value, mean)` replaces the mean as the FDR of the list
+    /// that ends at a value.
+    pub fn corrected_q_values(&self, estimate: impl Fn(f32, f64) -> f64) -> QValues {
+        let means = self.q_values().q.into_iter().zip(self.totals());
+        QValues::least(
+            means.map(|(mean, (count, sum))| (count > 0.0).then(|| estimate((sum / count) as f32, mean))),
+        )
+    }
+
     /// For p-values: the adjusted values of Benjamini and Hochberg (1995).
     pub fn benjamini_hochberg(&self) -> QValues {
         let tests = self.bins.iter().map(|bin| bin[0]).sum::<u64>() as f64;
         let mut rank = 0.0;
-        let adjust = |(count, sum): (f64, f64)| {
+        QValues::least(self.totals().map(|(count, sum)| {
             rank += count;
-            if count > 0.0 { sum / count * tests / rank } else { 1.0 }
-        };
-        let mut q: Vec<f64> = self.totals().map(adjust).collect();
-        (1..BINS).rev().for_each(|bin| q[bin - 1] = q[bin - 1].min(q[bin]));
-        QValues { q }
+            (count > 0.0).then(|| sum / count * tests / rank)
+        }))
     }
 }
 
@@ -108,6 +114,13 @@ pub struct QValues {
 }
 
 impl QValues {
+    /// Gives each bin the least estimated FDR of any list that holds it. Empty bins end no list.
+    fn least(estimates: impl Iterator<Item = Option<f64>>) -> Self {
+        let mut q: Vec<f64> = estimates.map(|estimate| estimate.unwrap_or(1.0).min(1.0)).collect();
+        (1..BINS).rev().for_each(|bin| q[bin - 1] = q[bin - 1].min(q[bin]));
+        Self { q }
+    }
+
     /// The q-value of a value that was added, or NaN for NaN.
     #[inline]
     pub fn q(&self, value: f32) -> f64 {

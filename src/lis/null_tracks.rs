@@ -11,6 +11,7 @@ use rand_distr::StandardNormal;
 use super::correlation::Correlation;
 use crate::hmm::{Chain, Decoder, Normal, Scratch};
 use crate::inference::calibration::{Tally, WEAKEST};
+use crate::inference::step_up::{QValues, Ranking};
 use crate::simd::{self, LANES, Lanes};
 
 /// Vectors of tracks that are simulated together.
@@ -23,7 +24,7 @@ pub fn count(loci: usize) -> usize {
 }
 
 /// The strength of a call, for the calibration.
-pub fn strength(lis: f32) -> f32 {
+fn strength(lis: f32) -> f32 {
     -libm::logf(lis)
 }
 
@@ -38,18 +39,19 @@ fn extend_run(run: &mut f32, strongest: &mut f32, score: f32) {
 /// How the observed track compares with the null tracks.
 #[derive(Debug, Clone)]
 pub struct Counts {
-    pub calls: Tally,
+    /// The calls on the correlated tracks, and on the independent normals that they were made from.
+    calls: [Tally; 2],
     /// The strongest run of the observed track, then of each null track.
     runs: Vec<f32>,
 }
 
 impl Counts {
     pub fn new(tracks: usize) -> Self {
-        Self { calls: Tally::default(), runs: vec![0.0; 1 + tracks] }
+        Self { calls: Default::default(), runs: vec![0.0; 1 + tracks] }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.calls.merge(&other.calls);
+        self.calls.iter_mut().zip(&other.calls).for_each(|(calls, other)| calls.merge(other));
         self.runs.iter_mut().zip(&other.runs).for_each(|(run, other)| *run = run.max(*other));
     }
 
@@ -59,6 +61,18 @@ impl Counts {
         self.runs[1..].iter().filter(|&&run| run >= self.runs[0]).count() as f64
             / (self.runs.len() - 1) as f64
     }
+
+    /// The q-values of the observed LIS. A list's mean LIS foresees the false calls of independent
+    /// noise and those at the edges of true runs, so the calls that correlation causes are added.
+    pub fn q_values(&self, lis: &Ranking) -> QValues {
+        let [correlated, independent] =
+            self.calls.each_ref().map(|calls| calls.calibrate(self.runs.len() - 1));
+        let global_p = self.global_p();
+        lis.corrected_q_values(|lis, mean| {
+            let [correlated, independent] = [&correlated, &independent].map(|null| null.q(strength(lis)));
+            (mean + (correlated - independent).max(0.0)).max(correlated).max(global_p)
+        })
+    }
 }
 
 /// Simulates the null tracks of one unit of work.
@@ -66,7 +80,8 @@ pub struct NullTracks<'a> {
     correlation: &'a Correlation,
     pub counts: Counts,
     random: Xoshiro256PlusPlus,
-    z: Vec<Lanes>,
+    /// Correlated tracks, and independent ones.
+    z: [Vec<Lanes>; 2],
     lis: Vec<Lanes>,
     scratch: Scratch,
 }
@@ -77,14 +92,23 @@ impl<'a> NullTracks<'a> {
         seeder.set_stream(unit as u64);
         let random = Xoshiro256PlusPlus::from_rng(&mut seeder);
         let counts = Counts::new(tracks);
-        Self { correlation, counts, random, z: Vec::new(), lis: Vec::new(), scratch: Scratch::default() }
+        Self {
+            correlation,
+            counts,
+            random,
+            z: Default::default(),
+            lis: Vec::new(),
+            scratch: Scratch::default(),
+        }
     }
 
     /// Decodes null tracks on the loci of `chain`, and counts the calls among the loci `core`, whose
     /// observed LIS is given.
     pub fn tally(&mut self, model: (&Decoder, Normal), chain: Chain, core: Range<usize>, lis: &[f32]) {
         let observed: Vec<f32> = lis.iter().map(|&lis| strength(lis)).collect();
-        observed.iter().for_each(|&strength| self.counts.calls.observe(strength));
+        for calls in &mut self.counts.calls {
+            observed.iter().for_each(|&strength| calls.observe(strength));
+        }
         let mut run = 0.0;
         for &z in chain.z {
             extend_run(&mut run, &mut self.counts.runs[0], model.1.standardise(f64::from(z)) as f32);
@@ -94,9 +118,11 @@ impl<'a> NullTracks<'a> {
         for first in (1..self.counts.runs.len()).step_by(BATCH) {
             let runs = self.simulate(&steps, model.1);
             self.counts.runs[first..].iter_mut().zip(runs).for_each(|(run, other)| *run = run.max(other));
-            model.0.lis_tracks(chain.positions, chain.covariates, &self.z, &mut self.lis, &mut self.scratch);
-            let null = &self.lis[VECTORS * core.start..VECTORS * core.end];
-            dispatch!(simd::level(), simd => count_calls(simd, null, &observed, &mut self.counts.calls));
+            for (z, calls) in self.z.iter().zip(&mut self.counts.calls) {
+                model.0.lis_tracks(chain.positions, chain.covariates, z, &mut self.lis, &mut self.scratch);
+                let null = &self.lis[VECTORS * core.start..VECTORS * core.end];
+                dispatch!(simd::level(), simd => count_calls(simd, null, &observed, calls));
+            }
         }
     }
 
@@ -118,22 +144,25 @@ impl<'a> NullTracks<'a> {
         (0..positions.len()).map(step).collect()
     }
 
-    /// Fills `z` with a batch of tracks, and returns their strongest runs.
+    /// Fills `z` with a batch of tracks, and returns the correlated ones' strongest runs.
     fn simulate(&mut self, steps: &[[f32; 3]], null: Normal) -> [f32; BATCH] {
-        self.z.resize(VECTORS * steps.len(), [0.0; LANES]);
+        let [correlated, independent] = self.z.each_mut().map(|z| {
+            z.resize(VECTORS * steps.len(), [0.0; LANES]);
+            z.as_flattened_mut().as_chunks_mut::<BATCH>().0
+        });
         let mut random = self.random.clone();
-        self.z.as_flattened_mut().fill_with(|| random.sample(StandardNormal));
+        independent.as_flattened_mut().fill_with(|| random.sample(StandardNormal));
         self.random = random;
         let [mut means, mut runs, mut strongest] = [[0.0_f32; BATCH]; 3];
         let (centre, scale) = (null.mean as f32, null.sd as f32);
-        let rows = self.z.as_flattened_mut().as_chunks_mut::<BATCH>().0;
-        for (z, &[persistence, spread, gain]) in rows.iter_mut().zip(steps) {
+        for ((z, noise), &[persistence, spread, gain]) in correlated.iter_mut().zip(independent).zip(steps) {
             for track in 0..BATCH {
                 let predicted = persistence * means[track];
-                let score = predicted + spread * z[track];
-                means[track] = predicted + gain * z[track];
+                let score = predicted + spread * noise[track];
+                means[track] = predicted + gain * noise[track];
                 extend_run(&mut runs[track], &mut strongest[track], score);
                 z[track] = centre + scale * score;
+                noise[track] = centre + scale * noise[track];
             }
         }
         strongest
@@ -163,7 +192,7 @@ mod tests {
         let null = Normal { mean: 0.3, sd: 2.0 };
         let mut tracks = NullTracks::new(&truth, BATCH, 1, 0);
         tracks.simulate(&tracks.steps(&positions), null);
-        let track = |first| tracks.z.as_flattened().iter().skip(first).step_by(BATCH).copied().collect();
+        let track = |first| tracks.z[0].as_flattened().iter().skip(first).step_by(BATCH).copied().collect();
         let z: Vec<Vec<f32>> = (0..BATCH).map(track).collect();
         let chains: Vec<_> =
             z.iter().map(|z| (Chain { positions: &positions, z, covariates: &[] }, null)).collect();

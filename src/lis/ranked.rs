@@ -13,7 +13,6 @@ use super::{Scores, Settings};
 use crate::covariates;
 use crate::error::Result;
 use crate::hmm::{self, Chain, Comparison, Decoder, Fit, Groups, Model, Piece};
-use crate::inference::calibration::Calibration;
 use crate::inference::step_up::{self, QValues, Ranking};
 use crate::loci::{Spill, SpillWriter};
 use crate::progress::Progress;
@@ -67,7 +66,6 @@ pub struct Ranked {
     kept: Spill,
     lis_q: QValues,
     bh_q: QValues,
-    calibration: Option<Calibration>,
 }
 
 /// Cuts the genome into units of [`UNIT`] loci, of which only the last is shorter.
@@ -178,10 +176,9 @@ impl Ranked {
         let names = groups.groups.iter().map(|group| group.contig.map(|contig| contigs[contig].name.clone()));
         Ok(Self {
             fits: names.zip(fits).map(|(contig, fit)| Fitted { contig, fit }).collect(),
-            calibration: correlation.as_ref().map(|_| counts.calls.calibrate(tracks)),
             global_p: correlation.as_ref().map(|_| counts.global_p()),
             kept: kept.finish()?,
-            lis_q: lis.q_values(),
+            lis_q: if correlation.is_some() { counts.q_values(&lis) } else { lis.q_values() },
             bh_q: p.benjamini_hochberg(),
             comparison,
             correlation,
@@ -210,9 +207,8 @@ impl Ranked {
         }
         let kept = self.kept.read(KEPT * unit * UNIT..KEPT * (unit * UNIT + rows.pos.len()))?;
         for [lis, p] in kept.as_chunks().0.iter().map(|words: &[u32; KEPT]| words.map(f32::from_bits)) {
-            let calibrated = self.calibration.as_ref().map_or(0.0, |null| null.q(null_tracks::strength(lis)));
             rows.lis.push(lis);
-            rows.lis_q.push(self.lis_q.q(lis).max(calibrated).max(self.global_p.unwrap_or(0.0)));
+            rows.lis_q.push(self.lis_q.q(lis));
             rows.bh_q.push(self.bh_q.q(p));
         }
         Ok(rows)
