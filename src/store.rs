@@ -160,16 +160,20 @@ impl Store {
 
     /// Reads a range of loci for these samples, in this order.
     pub fn read(&self, loci: Range<usize>, samples: &[usize]) -> Result<Block> {
+        let mut block = Block::default();
+        self.read_into(loci, samples, &mut block).map(|()| block)
+    }
+
+    /// As [`Store::read`], reusing the memory of `block`. Fresh memory can cost more than the reading.
+    pub fn read_into(&self, loci: Range<usize>, samples: &[usize], block: &mut Block) -> Result<()> {
         if let Some(sample) = samples.iter().find(|&&sample| sample >= self.samples().len()) {
             refuse!("the store has {} samples, and none with index {sample}", self.samples().len());
         }
         self.check_range(&loci)?;
         let (length, counts) = (loci.len(), self.kind() == Kind::Counts);
-        let mut block = Block {
-            positions: Vec::with_capacity(length),
-            values: vec![0.0; length * samples.len()],
-            depths: vec![0.0; if counts { length * samples.len() } else { 0 }],
-        };
+        block.positions.clear();
+        block.values.resize(length * samples.len(), 0.0);
+        block.depths.resize(if counts { block.values.len() } else { 0 }, 0.0);
         self.visit(loci, |batch, rows| {
             let columns = &batch.columns()[1 + usize::from(self.has_probes())..];
             for (slot, &sample) in samples.iter().enumerate() {
@@ -194,8 +198,7 @@ impl Store {
                 }
             }
             block.positions.extend_from_slice(&cells::<UInt32Type>(batch.column(0))[rows]);
-        })?;
-        Ok(block)
+        })
     }
 
     /// The 1-based positions of a range of loci.

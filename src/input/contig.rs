@@ -12,7 +12,7 @@ pub const POSITION_COLUMNS: [&str; 5] = ["pos", "position", "MAPINFO", "base", "
 /// Whether a cell can name a contig, which a missing value or the label of a row of totals cannot.
 #[inline(always)]
 pub fn is_name(cell: &[u8]) -> bool {
-    matches!(cell, [b'c' | b'0'..=b'9', ..]) || is_other_name(cell)
+    matches!(cell, [b'c' | b'0'..=b'9', ..]) || cell.len() > 7 && cell[0] != b'"' || is_other_name(cell)
 }
 
 fn is_other_name(cell: &[u8]) -> bool {

@@ -56,7 +56,7 @@ fn probes_are_placed_by_any_kind_of_manifest() {
         "\"a\" \"b\"\n\"cg1\" NA 0.25\n\"cg2\" 0.75 1\n\"cg3\" 0 0\n",
         "\"\";\"a\";\"b\"\n\"cg1\";NA;0,25\n\"cg2\";0,75;1\n",
         "a\tb\t\ncg1\tNA\t0.25\t\ncg2\t0.75\t1\t\n",
-",Unnamed: 0,ID_REF,a,b\n0,1,cg1,,0.25\n1,2,cg2,0.75,1.0\n",
+        ",Unnamed: 0,ID_REF,a,b\n0,1,cg1,,0.25\n1,2,cg2,0.75,1.0\n",
         "!Series_title\t\"A\"\n!series_matrix_table_begin\n\"ID_REF\"\t\"a\"\t\"b\"\n\"cg1\"\tnull\t0.25\n\
          \"cg2\"\t0.75\t1\n!series_matrix_table_end\n",
         "ID_REF,a,Detection Pval,b,Detection Pval\ncg1,0.5,0.2,0.25,0\ncg2,0.75,1e-9,1,0.01\n",

@@ -27,8 +27,9 @@ fn any_range_of_any_samples_can_be_read() {
     let store = study.import("").unwrap();
     let count = store.loci();
     let all = store.read(0..count, &[0, 1, 2]).unwrap();
-    for range in [0..0, 5..6, 4095..4097, 4096..8192, 100..count, count..count] {
-        let some = store.read(range.clone(), &[2, 0]).unwrap();
+    let mut some = all.clone();
+    for range in [5..6, 0..0, 100..count, 4095..4097, 4096..8192, count..count] {
+        store.read_into(range.clone(), &[2, 0], &mut some).unwrap();
         assert_eq!(some.positions, all.positions[range.clone()]);
         assert_eq!(some.depths, [&all.depths[2 * count..][range.clone()], &all.depths[range]].concat());
     }
