@@ -1,6 +1,7 @@
 //! What each caller's columns mean: from a row of text to a methylation call.
 
-use super::row::Row;
+use super::contig::is_name;
+use super::row::{Row, ShortLine};
 use super::scale;
 use super::settings::{Context, Format, Modification, Values};
 use crate::error::Result;
@@ -8,12 +9,13 @@ use crate::error::Result;
 /// The most reads at one locus and strand, so that both strands' sum fits 31 bits.
 const MOST_READS: u32 = 1_000_000_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Strand {
     Plus,
     Minus,
     /// The caller pooled both.
     Both,
+    #[default]
     Unknown,
 }
 
@@ -58,7 +60,6 @@ pub struct Decoder {
 
 impl Decoder {
     /// `width` is the number of columns, and `scale` that of a bedGraph.
-    #[inline(always)]
     pub fn new(format: Format, width: usize, modification: Modification, scale: Values) -> Self {
         use Measure::*;
         let bed = |strand, context, measure| (0, 1, true, true, strand, context, measure);
@@ -192,6 +193,21 @@ impl Decoder {
         }
         Ok([methylated, total])
     }
+}
+
+/// The call in a faultless line of a Bismark coverage file, the commonest input by far. Any other
+/// line is left to the [`Decoder`].
+#[inline(always)]
+pub fn plain_coverage(line: &ShortLine<6>) -> Option<Call> {
+    let (contig, position, methylated) = (line.first(), line.integer(1)?, line.integer(4)?);
+    let total = methylated + line.integer(5)?;
+    let is_trimmed = contig.first()?.is_ascii_alphanumeric() && contig.last()?.is_ascii_alphanumeric();
+    (is_trimmed
+        && is_name(contig)
+        && position > 0
+        && line.integer(2)? == position
+        && (1..=MOST_READS).contains(&total))
+    .then_some(Call { position, strand: Strand::Unknown, context: None, cells: [methylated, total] })
 }
 
 /// The whole number of reads nearest to a level's share of `total`.

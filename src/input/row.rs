@@ -129,6 +129,27 @@ impl<'a> Row<'a> {
     }
 }
 
+/// A line whose bounds the compiler knows, so that reading its fields needs no checks.
+pub(super) struct ShortLine<'a, const N: usize> {
+    text: &'a [u8; 80],
+    ends: [usize; N],
+}
+
+impl<'a, const N: usize> ShortLine<'a, N> {
+    /// The first field, untrimmed.
+    #[inline(always)]
+    pub fn first(&self) -> &'a [u8] {
+        &self.text[..self.ends[0]]
+    }
+
+    /// A later field, if it is just digits.
+    #[inline(always)]
+    pub fn integer(&self, column: usize) -> Option<u32> {
+        let start = self.ends[column - 1] + 1;
+        number::plain_whole(&self.text[start..], self.ends[column].wrapping_sub(start))
+    }
+}
+
 /// Removes ASCII and no-break spaces.
 fn trim(field: &[u8]) -> &[u8] {
     let field = field.trim_ascii();
@@ -208,6 +229,36 @@ impl Splitter {
         false
     }
 
+    /// A fast path: passes the coming lines, with their numbers, for as long as they have `N` fields
+    /// in 64 bytes and `take` accepts them. [`Splitter::advance`] goes on from the first other line.
+    #[inline(always)]
+    pub(super) fn take_short<const N: usize>(
+        &mut self,
+        mut take: impl FnMut(u64, &ShortLine<N>) -> Result<bool>,
+    ) -> Result<()> {
+        if self.has_quotes || self.separator == BLANKS {
+            return Ok(());
+        }
+        let (mut cursor, mut line) = (self.cursor, self.line);
+        while let Some(text) = self.chunk.bytes[cursor..].first_chunk() {
+            let (mut bits, lines) = marks_from(&self.marks, cursor);
+            let ends = [(); N].map(|()| {
+                let end = bits.trailing_zeros() as usize;
+                bits &= bits.wrapping_sub(1);
+                end
+            });
+            if lines == 0
+                || ends[N - 1] != lines.trailing_zeros() as usize
+                || !take(line + 1, &ShortLine { text, ends })?
+            {
+                break;
+            }
+            (cursor, line) = (cursor + ends[N - 1] + 1, line + 1);
+        }
+        (self.cursor, self.line) = (cursor, line);
+        Ok(())
+    }
+
     /// The current row.
     #[inline(always)]
     pub fn row(&self) -> Row<'_> {
@@ -218,11 +269,7 @@ impl Splitter {
     fn split_line(&mut self) {
         let (mut start, mut base, mut width) = (self.cursor as u32, self.cursor, 0);
         loop {
-            // The marks of the 64 bytes from `base`, so that most lines take one round.
-            let (low, high) = (self.marks[base / 64], self.marks[base / 64 + 1]);
-            let [fields, lines] = [0, 1]
-                .map(|kind| ((u128::from(high[kind]) << 64 | u128::from(low[kind])) >> (base % 64)) as u64);
-            let mut ends = fields & (lines ^ lines.wrapping_sub(1));
+            let (mut ends, lines) = marks_from(&self.marks, base);
             if self.spans.len() < width + 64 {
                 self.spans.resize(width + 64, (0, 0));
             }
@@ -273,6 +320,15 @@ impl Splitter {
         }
         self.width = to;
     }
+}
+
+/// Among the 64 bytes from `base`: the ends of fields up to the first line feed, and the line feeds.
+#[inline(always)]
+fn marks_from(marks: &[[u64; 2]], base: usize) -> (u64, u64) {
+    let (low, high) = (marks[base / 64], marks[base / 64 + 1]);
+    let [fields, lines] =
+        [0, 1].map(|kind| ((u128::from(high[kind]) << 64 | u128::from(low[kind])) >> (base % 64)) as u64);
+    (fields & (lines ^ lines.wrapping_sub(1)), lines)
 }
 
 #[inline(always)]

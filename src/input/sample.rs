@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::call::{Call, Decoder, Strand};
+use super::call::{Call, Decoder, Strand, plain_coverage};
 use super::contig::{NOT_A_NAME, canonical, is_name};
 use super::detect::{Detected, detect};
 use super::part::{Dropped, Findings, Index, Part};
 use super::records::{Batch, key};
 use super::reference::{Cursor, Reference};
-use super::row::Row;
+
 use super::scale;
 use super::settings::{Context, Format, ImportSettings, Modification, spelling};
 use super::table::Rows;
@@ -56,6 +56,7 @@ struct Census {
     gaps: [u64; 5],
     /// Those among them next to the row before and on its strand.
     neighbours: u64,
+    before: (u32, Strand),
 }
 
 impl SampleFile {
@@ -98,32 +99,7 @@ impl SampleFile {
         let format = self.settle_format(reference)?;
         let (writer, mut runs) = (part.create()?, Vec::new());
         batch.records.clear(2);
-        let mut spill = |batch: &mut Batch| writer.write_run(batch, bytes).map(|run| runs.push(run));
-        // The commonest case gets a copy of the loop in which the columns are constants.
-        let census = match (format, reference) {
-            (Format::BismarkCov, None) => self.fill(Format::BismarkCov, None, batch, &mut spill)?,
-            _ => self.fill(format, reference, batch, &mut spill)?,
-        };
-        let Census { records, deepest, .. } = census;
-        spill(batch)?;
-        let mut dropped = Dropped::default();
-        SKIP_REASONS.iter().zip(census.skipped).for_each(|(reason, count)| dropped.add(reason, count));
-        self.judge(&census, &dropped)?;
-        let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
-        let findings =
-            Findings { format, width: 2, records, dropped, deepest, pooled: census.stranded == records };
-        writer.finish(&Index { findings, runs })
-    }
-
-    #[inline(always)]
-    fn fill(
-        &self,
-        format: Format,
-        reference: Option<&Reference>,
-        batch: &mut Batch,
-        spill: &mut dyn FnMut(&mut Batch) -> Result<()>,
-    ) -> Result<Census> {
-        self.scan(
+        let census = self.scan(
             format,
             reference,
             #[inline(always)]
@@ -133,12 +109,20 @@ impl SampleFile {
                 batch.records.cells.extend(cells);
                 let held = batch.records.len();
                 if held == LONG_RUN || held == SHORT_RUN && batch.records.keys.is_sorted() {
-                    spill(batch)
-                } else {
-                    Ok(())
+                    runs.push(writer.write_run(batch, bytes)?);
                 }
+                Ok(())
             },
-        )
+        )?;
+        let Census { records, deepest, .. } = census;
+        runs.push(writer.write_run(batch, bytes)?);
+        let mut dropped = Dropped::default();
+        SKIP_REASONS.iter().zip(census.skipped).for_each(|(reason, count)| dropped.add(reason, count));
+        self.judge(&census, &dropped)?;
+        let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
+        let findings =
+            Findings { format, width: 2, records, dropped, deepest, pooled: census.stranded == records };
+        writer.finish(&Index { findings, runs })
     }
 
     /// The lines that hold the rows with this contig, position and strand bit.
@@ -149,9 +133,9 @@ impl SampleFile {
         place: (u32, bool),
     ) -> Result<Vec<u64>> {
         let mut lines = Vec::new();
-        self.scan(self.settle_format(reference)?, reference, |row, name, position, minus, _| {
+        self.scan(self.settle_format(reference)?, reference, |line, name, position, minus, _| {
             if (position, minus) == place && canonical(&String::from_utf8_lossy(name)) == canonical(contig) {
-                lines.push(row.line());
+                lines.push(line);
             }
             Ok(())
         })?;
@@ -187,19 +171,19 @@ impl SampleFile {
         Ok(if 10 * on_cpg >= 9 * seen { Format::BismarkMergedCov } else { Format::BismarkZeroCov })
     }
 
-    /// Passes each row that is kept, with its contig, its locus's position, whether it is the minus
-    /// strand of that locus, and its cells.
-    #[inline(always)]
+    /// Passes each row that is kept: its line, its contig, its locus's position, whether it is the
+    /// minus strand of that locus, and its cells.
     fn scan(
         &self,
         format: Format,
         reference: Option<&Reference>,
-        mut keep: impl FnMut(&Row, &[u8], u32, bool, [u32; 2]) -> Result<()>,
+        mut keep: impl FnMut(u64, &[u8], u32, bool, [u32; 2]) -> Result<()>,
     ) -> Result<Census> {
         let Detected { width, first_line, scale, .. } = self.detected;
         let decoder = Decoder::new(format, width, self.modification, scale);
         let (mut rows, mut cursor) = (self.open()?, reference.map(Reference::cursor).transpose()?);
-        let (mut census, mut before) = (Census::default(), (0, Strand::Unknown));
+        let mut census = Census::default();
+        let is_plain = format == Format::BismarkCov && reference.is_none() && self.detected.context.is_none();
         while let Some(row) = rows.next_row()? {
             let contig = row.bytes(decoder.contig);
             if row.line() < first_line || row.is_comment() {
@@ -220,15 +204,19 @@ impl SampleFile {
                     continue;
                 }
             };
-            if call.context.is_none() {
-                census.count_unlabelled(&call, before);
-                before = (call.position, call.strand);
-            }
-            census.records += 1;
-            census.deepest = census.deepest.max(call.cells[1]);
-            census.stranded += u64::from(call.strand != Strand::Unknown);
+            census.count(&call);
             let minus = self.context == Context::Cg && call.strand == Strand::Minus && call.position > 1;
-            keep(&row, contig, call.position - u32::from(minus), minus, call.cells)?;
+            keep(row.line(), contig, call.position - u32::from(minus), minus, call.cells)?;
+            if is_plain {
+                rows.splitter().take_short(
+                    #[inline(always)]
+                    |number, line| {
+                        let Some(call) = plain_coverage(line) else { return Ok(false) };
+                        census.count(&call);
+                        keep(number, line.first(), call.position, false, call.cells).map(|()| true)
+                    },
+                )?;
+            }
         }
         Ok(census)
     }
@@ -290,13 +278,19 @@ impl SampleFile {
 
 impl Census {
     #[inline(always)]
-    fn count_unlabelled(&mut self, call: &Call, before: (u32, Strand)) {
+    fn count(&mut self, call: &Call) {
         const CLASSES: [u8; 12] = [4, 0, 1, 2, 3, 3, 3, 3, 3, 3, 3, 4];
-        let gap = call.position.wrapping_sub(before.0);
-        self.unlabelled += 1;
-        self.gaps[usize::from(CLASSES[gap.min(11) as usize])] += 1;
-        let is_single = matches!(call.strand, Strand::Plus | Strand::Minus);
-        self.neighbours += u64::from(is_single & (gap == 1) & (call.strand == before.1));
+        self.records += 1;
+        self.deepest = self.deepest.max(call.cells[1]);
+        self.stranded += u64::from(call.strand != Strand::Unknown);
+        if call.context.is_none() {
+            let (position, strand) = std::mem::replace(&mut self.before, (call.position, call.strand));
+            let gap = call.position.wrapping_sub(position);
+            self.unlabelled += 1;
+            self.gaps[usize::from(CLASSES[gap.min(11) as usize])] += 1;
+            let is_single = matches!(call.strand, Strand::Plus | Strand::Minus);
+            self.neighbours += u64::from(is_single & (gap == 1) & (call.strand == strand));
+        }
     }
 
     /// CpGs on one strand are never neighbours. Without strands, cytosines of every context show in

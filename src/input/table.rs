@@ -73,6 +73,11 @@ impl Rows {
         Ok(true)
     }
 
+    /// The current chunk's splitter.
+    pub(super) fn splitter(&mut self) -> &mut Splitter {
+        &mut self.splitter
+    }
+
     /// The next row that is not empty.
     #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {

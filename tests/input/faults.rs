@@ -27,6 +27,24 @@ fn a_bad_row_is_named_by_file_and_line() {
 }
 
 #[test]
+fn a_bad_row_among_many_good_ones_is_found() {
+    let good =
+        |rows: std::ops::Range<u32>| rows.map(|at| format!("1 {at}00 {at}00 75 3 1;")).collect::<String>();
+    for bad in [
+        "1 0 0 75 3 1",
+        "1 7 8 75 3 1",
+        "Total 7 7 75 3 1",
+        "1 7 7 75 3",
+        "1 7 7 75 3 1 1",
+        "1 7 7 0 999999999 2",
+        "1 100 100 0 0 1",
+    ] {
+        let rows = format!("{}{bad};{}", good(1..9000), good(9000..9100));
+        Study::of_files(&[(".cov", tsv(&rows))]).refuses("", &["line 9000:"]);
+    }
+}
+
+#[test]
 fn a_bad_first_row_is_not_taken_for_a_title() {
     for first in ["1 5 5", "1 5 5 75 x 1", "1 5"] {
         let rows = format!("{first}; 1 10 10 75 3 1; 1 20 20 75 3 1");

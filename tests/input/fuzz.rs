@@ -76,7 +76,7 @@ fn fuzz(study: &Study, name: &str, options: &str) {
 
 #[test]
 fn samples_files() {
-    let sites = &simulate(1, 1, 4)[0];
+    let sites = &simulate(1, 1, 8)[0];
     for writer in &WRITERS {
         fuzz(&Study::of_files(&[(writer.0, write(writer, sites))]), &format!("0{}", writer.0), "");
     }
