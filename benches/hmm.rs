@@ -132,7 +132,7 @@ fn whole_genome(loci: usize) -> Result<(), Box<dyn Error>> {
         if locus % 10 == 0 {
             shift = [2.5, -2.5].get(random.random_range(0..40_usize)).copied().unwrap_or(0.0);
         }
-        writeln!(file, "chr{}\t{position}\t{:.4}", locus / CHROMOSOME + 1, noise + shift)?;
+        writeln!(file, "chr{}\t{position}\t{}", locus / CHROMOSOME + 1, noise + shift)?;
     }
     file.flush()?;
     let seconds =

@@ -17,8 +17,7 @@ pub struct Decoder {
     pub(super) transitions: Transitions,
     pub(super) null: Normal,
     /// The log ratio of the densities at each point of the grid, and its rise to the next point.
-    /// The length is a power of two, so that a masked index needs no check.
-    pub(super) table: Box<[[f32; 2]; POINTS.next_power_of_two()]>,
+    pub(super) table: Vec<[f32; 2]>,
 }
 
 impl Decoder {
@@ -26,7 +25,7 @@ impl Decoder {
     pub fn new(fit: &Fit) -> Self {
         let ratios = fit.non_null.log_ratios();
         let at = |point: usize| ratios[point.min(POINTS - 1)] as f32;
-        let table = Box::new(std::array::from_fn(|point| [at(point), at(point + 1) - at(point)]));
+        let table = (0..POINTS).map(|point| [at(point), at(point + 1) - at(point)]).collect();
         Self { transitions: fit.transitions.clone(), null: fit.null, table }
     }
 

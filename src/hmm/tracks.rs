@@ -106,7 +106,8 @@ fn fill_ratios<S: Simd>(simd: S, decoder: &Decoder, z: &[Lanes], ratios: &mut [L
         }
         for (entries, points) in entries.iter_mut().zip(&points[..z.len()]) {
             for lane in 0..LANES {
-                entries[lane] = table[points[lane] as usize % table.len()];
+                // The bounds check keeps the compiler from using gathers, which are slower.
+                entries[lane] = table[points[lane] as usize];
             }
         }
         for ((z, ratio), entries) in z.iter().zip(ratios).zip(&entries) {

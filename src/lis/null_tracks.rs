@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
+use rand::SeedableRng;
 use rand::rngs::{ChaCha8Rng, Xoshiro256PlusPlus};
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use rand_distr::{Distribution, StandardNormal};
 
 use super::correlation::Correlation;
 use crate::hmm::{Chain, Decoder, Normal, Scratch};
@@ -151,7 +151,7 @@ impl<'a> NullTracks<'a> {
             z.as_flattened_mut().as_chunks_mut::<BATCH>().0
         });
         let mut random = self.random.clone();
-        independent.as_flattened_mut().fill_with(|| random.sample(StandardNormal));
+        independent.as_flattened_mut().fill_with(|| StandardNormal.sample(&mut random));
         self.random = random;
         let [mut means, mut runs, mut strongest] = [[0.0_f32; BATCH]; 3];
         let (centre, scale) = (null.mean as f32, null.sd as f32);

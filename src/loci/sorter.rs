@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{BLOCK, Contig, HEAD, Loci, Spill, SpillWriter, key};
 use crate::error::{Error, Result};
-use crate::input::contig::{canonical, order_key};
+use crate::input::contig::{NOT_A_NAME, canonical, is_name, order_key};
 use crate::input::text::quote;
 
 /// Words that are sorted in memory at a time.
@@ -58,6 +58,9 @@ impl Sorter {
         assert_eq!(HEAD + values.len(), self.width, "every locus has the same number of values");
         if self.names.get(self.last_contig as usize).is_none_or(|name| name.as_bytes() != contig) {
             let name = String::from_utf8_lossy(contig);
+            if !is_name(contig) {
+                return Err(Error::at_line(&self.source, line, format!("{} {NOT_A_NAME}", quote(&name))));
+            }
             self.last_contig = self.numbers.get(canonical(&name)).copied().unwrap_or_else(|| {
                 self.names.push(name.to_string());
                 *self.numbers.entry(canonical(&name).into()).or_insert(self.names.len() as u32 - 1)

@@ -104,6 +104,28 @@ fn a_manifest_places_probes_and_keeps_replicates() {
 }
 
 #[test]
+fn covariates_from_every_source_reach_the_fit() {
+    let space = Workspace::new();
+    space.write("z.csv", "chrom,pos,z\n1,100,0.5\n1,300,4", []);
+    space.write("genome.fa", ">chr1", ["AT".repeat(100), "CG".repeat(100)]);
+    space.write("islands.bed", "chr1\t200\t400", []);
+    space.write("more.csv", "chrom,pos,depth\n1,300,30\n1,100,10", []);
+    let options =
+        "--fasta genome.fa --islands islands.bed --covariate-table more.csv --covariates gc,cpg,depth";
+    let summary = space.run(&format!("z.csv {options}")).summary;
+    let terms = summary["covariates"].as_array().unwrap().iter();
+    let names = terms.flat_map(|term| term["columns"].as_array().unwrap()).map(|name| name.as_str().unwrap());
+    let effects = summary["hmm"][0]["transitions"]["covariates"].as_array().unwrap().iter();
+    let means: Vec<_> = names.zip(effects.map(|effect| effect["mean"].as_f64().unwrap())).collect();
+    assert_eq!(
+        means,
+        [("depth", 20.0), ("island", 0.5), ("shore", 0.5), ("shelf", 0.0), ("gc", 0.5), ("cpg", 0.25)]
+    );
+    space.write("more.csv", "chrom,pos,depth\n1,299,30\n1,99,10", []);
+    space.refuses(&format!("z.csv {options} --overwrite"), "more.csv: it covers only 0 of 2 loci");
+}
+
+#[test]
 fn bic_prefers_the_true_model() {
     let space = Workspace::new();
     let rows = rows("1", &Simulated::new(8000, 3.0, 5)).into_iter().zip(["a", "b", "c"].iter().cycle());
@@ -124,6 +146,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("chrom,pos,z\n1,5,0.1\n1,9,high", "", "table, line 3: `high` in column 3 is not a number"),
         ("chrom,pos,z\n1,5,0.1\nchr1,5,2", "", "line 3: position 5 of `1` is also on line 2"),
         ("chrom,pos,z\n1,5,NA\n1,9,NA", "", "2 have no statistic"),
+        ("chrom,pos,z\n1,5,0.1\nTotal,5,0.1", "", "line 3: `Total`"),
         ("chrom,pos,t\n1,5,0.1", "", "t needs its degrees of freedom"),
         ("chrom,pos,t,df\n1,5,0.1,0", "", "line 2: `0` in column 4 is not above 0"),
         ("chrom,pos,effect\n1,5,0.1", "", "name one with --z-column or --t-column"),
