@@ -57,8 +57,14 @@ def copies(rows: list[bytes], options: argparse.Namespace) -> Iterator[bytes]:
         yield text.translate(table)
 
 
-def write(path: Path, header: bytes, rows: list[bytes], options: argparse.Namespace) -> None:
-    with gzip.open(path, "wb", compresslevel=1) if options.gzip else path.open("wb") as file:
+def write(
+    path: Path, header: bytes, rows: list[bytes], options: argparse.Namespace
+) -> None:
+    with (
+        gzip.open(path, "wb", compresslevel=1)
+        if options.gzip
+        else path.open("wb") as file
+    ):
         file.write(header)
         for text in copies(rows, options):
             file.write(text)
@@ -66,24 +72,43 @@ def write(path: Path, header: bytes, rows: list[bytes], options: argparse.Namesp
 
 def simulate(folder: Path, options: argparse.Namespace) -> None:
     generator = random.Random(1)
-    positions = sorted(generator.sample(range(3 * SPAN, 4 * SPAN, 2), options.loci // COPIES))
+    positions = sorted(
+        generator.sample(range(3 * SPAN, 4 * SPAN, 2), options.loci // COPIES)
+    )
     names = [f"s{sample}" for sample in range(options.samples)]
     paths = [f"{name}.cov{'.gz' * options.gzip}" for name in names]
     lines = [f"{name},{path}\n" for name, path in zip(names, paths, strict=True)]
     (folder / "samples.csv").write_text("sample,path\n" + "".join(lines))
     if options.matrix:
-        pool = [b"%.5g" % generator.uniform(0.001, 1) for _ in range(10_000)] + [b"NA"] * 100
-        rows = [b"\t%d\t%b\n" % (at, b"\t".join(generator.choices(pool, k=len(names)))) for at in positions]
-        write(folder / "matrix.tsv", "\t".join(["chrom", "pos", *names]).encode() + b"\n", rows, options)
+        pool = [b"%.5g" % generator.uniform(0.001, 1) for _ in range(10_000)] + [
+            b"NA"
+        ] * 100
+        rows = [
+            b"\t%d\t%b\n" % (at, b"\t".join(generator.choices(pool, k=len(names))))
+            for at in positions
+        ]
+        write(
+            folder / "matrix.tsv",
+            "\t".join(["chrom", "pos", *names]).encode() + b"\n",
+            rows,
+            options,
+        )
         return
-    pool = [b"%.6g\t%d\t%d\n" % (100 * m / n, m, n - m) for n in range(1, 40) for m in range(n + 1)]
+    pool = [
+        b"%.6g\t%d\t%d\n" % (100 * m / n, m, n - m)
+        for n in range(1, 40)
+        for m in range(n + 1)
+    ]
     for sample, path in enumerate(paths):
         if sample >= DISTINCT_SAMPLES:
             os.link(folder / paths[sample % DISTINCT_SAMPLES], folder / path)
             continue
         covered = [at for at in positions if generator.random() < 0.95]
         counts = generator.choices(pool, k=len(covered))
-        rows = [b"\t%d\t%d\t%b" % (at, at, cells) for at, cells in zip(covered, counts, strict=True)]
+        rows = [
+            b"\t%d\t%d\t%b" % (at, at, cells)
+            for at, cells in zip(covered, counts, strict=True)
+        ]
         write(folder / path, b"", rows, options)
 
 
@@ -107,12 +132,18 @@ def main() -> None:
     parser.add_argument("--loci", type=int, default=1_000_000)
     parser.add_argument("--samples", type=int, default=10)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--scaffolds", type=int, help="about this many contigs instead of 100")
-    parser.add_argument("--matrix", action="store_true", help="one matrix instead of coverage files")
+    parser.add_argument(
+        "--scaffolds", type=int, help="about this many contigs instead of 100"
+    )
+    parser.add_argument(
+        "--matrix", action="store_true", help="one matrix instead of coverage files"
+    )
     parser.add_argument("--shuffle", action="store_true", help="rows in random order")
     parser.add_argument("--gzip", action="store_true")
     parser.add_argument("--fread", action="store_true", help="time R's data.table too")
-    parser.add_argument("--simulate", type=Path, metavar="DIR", help="only write the files")
+    parser.add_argument(
+        "--simulate", type=Path, metavar="DIR", help="only write the files"
+    )
     options = parser.parse_args()
     if options.simulate:
         options.simulate.mkdir(parents=True, exist_ok=True)
@@ -122,15 +153,27 @@ def main() -> None:
         # In a process of its own, since a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, *sys.argv, "--simulate", name], check=True)
         folder, cells = Path(name), options.loci * options.samples
-        command = [str(options.program.resolve()), "import", "--quiet", "--samples", "samples.csv"]
+        command = [
+            str(options.program.resolve()),
+            "import",
+            "--quiet",
+            "--samples",
+            "samples.csv",
+        ]
         command += ["--matrix", "matrix.tsv"] * options.matrix
         for threads in options.threads:
             with tempfile.TemporaryDirectory(dir=name) as store:
                 arguments = ["--out", store, "--threads", str(threads)]
-                measure(f"methwave, {threads} threads", command + arguments, folder, cells)
+                measure(
+                    f"methwave, {threads} threads", command + arguments, folder, cells
+                )
         if options.fread:
             script = FREAD_MATRIX if options.matrix else FREAD_FILES
-            command = ["Rscript", "-e", f"library(data.table); setDTthreads(1); {script}"]
+            command = [
+                "Rscript",
+                "-e",
+                f"library(data.table); setDTthreads(1); {script}",
+            ]
             measure("fread, 1 thread", command, folder, cells)
 
 
