@@ -35,12 +35,13 @@ impl Filter {
     }
 
     /// The indices of the loci that pass.
-    fn apply(&self, joined: &impl Joined, contigs: &[String], outcome: &mut Outcome) -> Vec<u32> {
-        let (mut kept, mut dropped, mut first) = (Vec::with_capacity(joined.keys().len()), [0; 4], 0);
+    fn apply(&self, joined: &impl Joined, windows: &Windows, outcome: &mut Outcome) -> Vec<u32> {
+        let (mut kept, mut dropped, mut first) = (Vec::with_capacity(joined.keys().len()), [0; 5], 0);
         for keys in joined.keys().chunk_by(|a, b| contig_of(*a) == contig_of(*b)) {
             let (contig, before) = (contig_of(keys[0]), kept.len());
-            let [include, exclude] =
-                [&self.include, &self.exclude].map(|cover| Some(cover.as_ref()?.spans(&contigs[contig])));
+            let [include, exclude] = [&self.include, &self.exclude]
+                .map(|cover| Some(cover.as_ref()?.spans(&windows.contigs[contig])));
+            let is_lone = windows.is_lone(contig);
             for ((locus, &key), &covered) in (first..).zip(keys).zip(&joined.covered()[first as usize..]) {
                 match covered {
                     _ if include.is_some_and(|spans| !bed::covers(spans, position_of(key))) => {
@@ -49,14 +50,20 @@ impl Filter {
                     _ if exclude.is_some_and(|spans| bed::covers(spans, position_of(key))) => dropped[1] += 1,
                     0 => dropped[2] += 1,
                     _ if covered < self.min_samples => dropped[3] += 1,
+                    _ if is_lone => dropped[4] += 1,
                     _ => kept.push(locus),
                 }
             }
             outcome.contigs.push((contig, kept.len() - before));
             first += keys.len() as u32;
         }
-        let reasons =
-            ["outside --include", "inside --exclude", "with data in no sample", "below --min-samples"];
+        let reasons = [
+            "outside --include",
+            "inside --exclude",
+            "with data in no sample",
+            "below --min-samples",
+            "on contigs that only one sample has",
+        ];
         reasons.iter().zip(dropped).for_each(|(reason, count)| outcome.loci.add(reason, count));
         kept
     }
@@ -192,7 +199,7 @@ impl Merge<'_> {
         mut outcome: Outcome,
     ) -> Result<Outcome> {
         let (keys, samples) = (joined.keys(), self.study.samples.len());
-        let kept = self.filter.apply(joined, &self.windows.contigs, &mut outcome);
+        let kept = self.filter.apply(joined, self.windows, &mut outcome);
         let mut writer = BlockWriter::create(self.blocks, window, self.layout)?;
         for loci in kept.chunks(block_loci(samples)) {
             let positions: Vec<u32> = loci.iter().map(|&locus| position_of(keys[locus as usize])).collect();
@@ -235,7 +242,7 @@ impl Merge<'_> {
         let loci: usize = counts.iter().sum();
         if loci == 0 {
             refuse!(
-                "no locus is left: {}; check the filters, and the contig names in any BED",
+                "no locus is left: {}; check the filters, and that the files name contigs alike",
                 dropped.describe()
             );
         }
@@ -257,7 +264,10 @@ impl Merge<'_> {
             notes.extend((!dropped.0.is_empty()).then(|| format!("{what}: {}", dropped.describe())));
         }
         let tallies = [
-            ("Contigs that only some samples cover", windows.patchy_contigs),
+            (
+                "Contigs that only some samples cover",
+                windows.holders.iter().filter(|&&count| (count as usize) < windows.findings.len()).count(),
+            ),
             ("Contigs skipped for want of loci", windows.contigs.len() - contigs.len()),
             (
                 "Replicate probes, kept as loci of their own",

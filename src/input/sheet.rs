@@ -264,6 +264,16 @@ fn text_lines(path: &Path, mut bytes: Vec<u8>) -> Result<(Vec<Line>, u8)> {
         start += bytes[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
         line += count_lines(&bytes[counted..start]);
         counted = start;
+        // A note may run over lines, but one that holds a whole row has swallowed samples.
+        let is_row =
+            |text: &[u8]| text.iter().filter(|&&byte| byte == separator).count() + 1 >= record.len().max(2);
+        if record.iter().any(|cell| cell.split(|&byte| byte == b'\n').skip(1).any(is_row)) {
+            return Err(Error::at_line(
+                path,
+                line,
+                "a quote opens here and takes in the next row; close or remove it",
+            ));
+        }
         let cells = record.iter().filter(|cell| separator != BLANKS || !cell.is_empty());
         lines.push((line, cells.map(|cell| clean(&String::from_utf8_lossy(cell))).collect()));
     }

@@ -35,8 +35,8 @@ pub struct Windows<'a> {
     pub findings: Vec<Findings>,
     /// Every contig, in natural order.
     pub contigs: Vec<String>,
-    /// How many contigs some parts have and others lack.
-    pub patchy_contigs: usize,
+    /// How many parts have each contig.
+    pub holders: Vec<u32>,
     /// For each run, the index in `contigs` of each of its own.
     ranks: Vec<Vec<u32>>,
     entries: Vec<Entry>,
@@ -54,8 +54,8 @@ impl<'a> Windows<'a> {
     /// Reads the indexes of finished parts, which together hold this many samples.
     pub fn plan(parts: &'a [Part], samples: usize) -> Result<Self> {
         let (mut findings, mut ranks, mut entries) = (Vec::new(), Vec::<Vec<u32>>::new(), Vec::new());
-        // For each contig, how many parts in a row from the first have it.
-        let (mut contigs, mut streaks) = (Contigs::default(), Vec::new());
+        // For each contig, how many parts have it, and the last that did.
+        let (mut contigs, mut seen) = (Contigs::default(), Vec::new());
         for (part, index) in (0..).zip(parts.iter().map(Part::index)) {
             let index = index?;
             findings.push(index.findings);
@@ -63,8 +63,9 @@ impl<'a> Windows<'a> {
                 let numbers: Vec<u32> =
                     run.contigs.split_terminator('\n').map(|name| contigs.number(name)).collect();
                 for &number in &numbers {
-                    streaks.resize(streaks.len().max(number as usize + 1), 0);
-                    streaks[number as usize] += u32::from(streaks[number as usize] == part);
+                    seen.resize(seen.len().max(number as usize + 1), (0, u32::MAX));
+                    let (count, last) = &mut seen[number as usize];
+                    *count += u32::from(std::mem::replace(last, part) != part);
                 }
                 entries.extend(run.pages.into_iter().map(|page| Entry {
                     part,
@@ -74,12 +75,18 @@ impl<'a> Windows<'a> {
                 ranks.push(numbers);
             }
         }
-        let patchy_contigs = streaks.iter().filter(|&&streak| streak as usize != parts.len()).count();
         let (contigs, order) = contigs.take_sorted();
+        let mut holders = vec![0; contigs.len()];
+        order.iter().zip(seen).for_each(|(&rank, (count, _))| holders[rank as usize] = count);
         ranks.iter_mut().flatten().for_each(|number| *number = order[*number as usize]);
         let rows = WINDOW_PAIRS.max(FEWEST_LOCI * samples) * parts.len() / samples;
         let windows = cut(&mut entries, &ranks, rows);
-        Ok(Self { parts, findings, contigs, patchy_contigs, ranks, entries, windows })
+        Ok(Self { parts, findings, contigs, holders, ranks, entries, windows })
+    }
+
+    /// Whether a contig is in only one of several parts, so that nothing on it can be compared.
+    pub fn is_lone(&self, contig: usize) -> bool {
+        self.holders[contig] == 1 && self.parts.len() > 1
     }
 
     pub fn len(&self) -> usize {

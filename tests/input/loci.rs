@@ -13,11 +13,11 @@ const BY_STRAND: Writer = (".cov", "", true, COVERAGE.3);
 fn contigs_join_whatever_their_order_and_prefix() {
     let study = Study::of_files(&[
         (".cov", tsv("MT 5 5 0 0 1; 10 5 5 0 0 2; 2 9 9 0 0 3; X 5 5 0 0 4; 2 5 5 0 0 5")),
-        (".cov", tsv("chr2 5 5 0 0 6; chrM 5 5 0 0 7; chr10 5 5 0 0 8; chr10 5 5 0 0 8")),
+        (".cov", tsv("chr2 5 5 0 0 6; chrM 5 5 0 0 7; X 5 5 0 0 9; chr10 5 5 0 0 8; chr10 5 5 0 0 8")),
     ]);
     assert_eq!(
         study.loci(""),
-        ["chr2:5 0/5 0/6", "chr2:9 0/3 0/0", "chr10:5 0/2 0/8", "X:5 0/4 0/0", "chrM:5 0/1 0/7"]
+        ["chr2:5 0/5 0/6", "chr2:9 0/3 0/0", "chr10:5 0/2 0/8", "X:5 0/4 0/9", "chrM:5 0/1 0/7"]
     );
 }
 
@@ -47,13 +47,14 @@ fn zero_coverage_is_missing_and_the_other_samples_are_used() {
         (".txt", tsv("1 10 + 3 1 CG CGA; 1 20 + 1 1 CG CGA; 1 30 + 0 0 CG CGA")),
     ]);
     assert_eq!(study.loci(""), ["1:10 0/0 3/4", "1:20 0/2 1/2"]);
+    assert_eq!(study.loci("--min-samples 2"), ["1:20 0/2 1/2"]);
 }
 
 #[test]
-fn small_contigs_that_few_samples_cover_are_skipped_and_counted() {
+fn contigs_that_one_sample_covers_are_skipped_and_counted() {
     let study =
         Study::of_files(&[(".cov", tsv("1 5 5 0 0 1; tiny 5 5 0 0 2")), (".cov", tsv("1 5 5 0 0 3"))]);
-    let store = study.import("--min-samples 2").unwrap();
+    let store = study.import("").unwrap();
     assert_eq!(loci(&store), ["1:5 0/1 0/3"]);
     let notes = store.notes().join("\n");
     assert!(

@@ -58,6 +58,7 @@ fn rows_that_do_not_fit_the_header_are_refused() {
         ("sample,group\na,x\na,y\n", &["line 3", "also on line 2"]),
         ("sample,group\na,x\n,y\n", &["line 3", "no sample name"]),
         ("name,group\na,x\n", &["line 1", "`sample`", "`name`"]),
+        ("sample,group,notes\na,x,\"redo\nb,y,\n", &["line 2", "quote"]),
         ("sample,group\n", &["no samples"]),
         ("", &["empty"]),
     ] {
