@@ -65,7 +65,17 @@ fn beta_fraction(x: f64, a: f64, b: f64) -> f64 {
 /// Φ⁻¹(F(t)) for Student's t: finite for every finite `t`.
 pub fn z_from_t(t: f64, df: f64) -> f64 {
     let size = t.abs().min(1e150);
-    if df > 1e7 { t } else { z_from_ln_p(ln_f_tail(size * size, 1.0, df)).copysign(t) }
+    if df > 1e7 {
+        t
+    } else if df >= 5.0 && size * size < 3.0 * df {
+        // Hill's series (1970, Algorithm 395): ten times faster, and good to 1e-5 here.
+        let y = (df - 0.5) * libm::log1p(size * size / df);
+        let b = 48.0 * (df - 0.5) * (df - 0.5);
+        let correction = (((-0.4 * y - 3.3) * y - 24.0) * y - 85.5) / (0.8 * y * y + 100.0 + b);
+        (((correction + y + 3.0) / b + 1.0) * y.sqrt()).copysign(t)
+    } else {
+        z_from_ln_p(ln_f_tail(size * size, 1.0, df)).copysign(t)
+    }
 }
 
 /// The inverse of [`z_from_t`] for `z` > 0.
@@ -103,6 +113,16 @@ mod tests {
             for f in [0.01, 0.7, 3.0, 25.0] {
                 let expected = FisherSnedecor::new(numerator, denominator).unwrap().sf(f).ln();
                 assert!((ln_f_tail(f, numerator, denominator) - expected).abs() < 1e-8);
+            }
+        }
+    }
+
+    #[test]
+    fn the_series_for_moderate_t_matches_the_exact_tail() {
+        for df in [5.0_f64, 7.5, 30.0, 1000.0] {
+            for share in [0.01, 0.3, 1.0, 2.99] {
+                let exact = z_from_ln_p(ln_f_tail(share * df, 1.0, df));
+                assert!((z_from_t((share * df).sqrt(), df) / exact - 1.0).abs() < 1e-5, "{df} {share}");
             }
         }
     }

@@ -12,6 +12,13 @@ pub mod loci;
 pub mod output;
 pub mod progress;
 pub mod simd;
+pub mod model;
+pub mod posterior;
+pub mod genome;
+pub mod sealed;
 pub mod store;
+pub mod wavelet;
+pub mod design;
+pub mod linear;
 
 pub use error::{Error, Result};

@@ -5,13 +5,83 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, f32x16, i32x16, prelude::*};
+use fearless_simd::{Level, f32x16, f64x8, i32x16, i64x8, prelude::*};
+
+/// An array of `$value` for each of a row's four vectors. Unlike a closure, it is always inlined.
+macro_rules! each {
+    ($k:ident => $value:expr) => {
+        [{ let $k = 0_usize; $value }, { let $k = 1_usize; $value }, { let $k = 2_usize; $value }, { let $k = 3_usize; $value }]
+    };
+}
+pub(crate) use each;
 
 /// Lanes of a single-precision vector.
 pub const LANES: usize = 16;
 
 /// One vector's worth of values in memory.
 pub type Lanes = [f32; LANES];
+
+/// Values in a [`Row`].
+pub const ROW: usize = 4 * LANES;
+
+/// A [`Row`] in registers.
+pub type RowVectors<S> = [f32x16<S>; 4];
+
+/// One value for each of 64 curves: draws, samples or relabellings.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(align(64))]
+pub struct Row(pub [Lanes; 4]);
+
+impl Row {
+    /// All zero.
+    pub const ZERO: Self = Self([[0.0; LANES]; 4]);
+
+    /// The row with `value(curve)` for each curve.
+    pub fn from_fn(mut value: impl FnMut(usize) -> f32) -> Self {
+        Self(std::array::from_fn(|vector| std::array::from_fn(|lane| value(vector * LANES + lane))))
+    }
+
+    /// The 64 values.
+    #[inline(always)]
+    pub fn values(&self) -> &[f32] {
+        self.0.as_flattened()
+    }
+
+    /// The 64 values.
+    #[inline(always)]
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        self.0.as_flattened_mut()
+    }
+
+    /// The sum of the squared values.
+    #[inline(always)]
+    pub fn sum_of_squares(&self) -> f32 {
+        let mut sums: Lanes = std::array::from_fn(|lane| self.0.iter().map(|vector| vector[lane] * vector[lane]).sum());
+        for width in [8, 4, 2, 1] {
+            (0..width).for_each(|lane| sums[lane] += sums[lane + width]);
+        }
+        sums[0]
+    }
+
+    /// Loads the row.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> RowVectors<S> {
+        each!(k => f32x16::load_array_ref(simd, &self.0[k]))
+    }
+
+    /// Overwrites the row.
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, vectors: RowVectors<S>) {
+        *self = vectors.into();
+    }
+}
+
+impl<S: Simd> From<RowVectors<S>> for Row {
+    #[inline(always)]
+    fn from(vectors: RowVectors<S>) -> Self {
+        Self(each!(k => vectors[k].to_array()))
+    }
+}
 
 /// The best instruction set of this processor, or the lower one that `METHWAVE_SIMD` names
 /// (`avx2` or `baseline`).
@@ -57,8 +127,44 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     (series.bitcast::<i32x16<S>>() + (whole.bitcast::<i32x16<S>>() << 23)).bitcast()
 }
 
+/// The sine on [−π/2, π/2], to 1e-6.
+#[inline(always)]
+pub fn sin<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    x * polynomial(x * x, [0.999_996_6, -0.166_648_28, 0.008_306_325, -0.000_183_636_5])
+}
+
 /// Adding this rounds a number below 2²² to the nearest integer, left in the low mantissa bits.
 pub const ROUNDER: f32 = 12_582_912.0;
+
+/// [`ln`] in double precision.
+#[inline(always)]
+pub fn ln_double<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    const HALF_ROOT_TWO: i64 = 0x3fe6_a09e_667f_3bcd;
+    let shifted = x.bitcast::<i64x8<S>>() - HALF_ROOT_TWO;
+    let mantissa: f64x8<S> = ((shifted & 0x000f_ffff_ffff_ffff) + HALF_ROOT_TWO).bitcast();
+    let exponent = ((shifted >> 52) + DOUBLE_ROUNDER.to_bits() as i64).bitcast::<f64x8<S>>() - DOUBLE_ROUNDER;
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let mut series = f64x8::splat(x.simd, 2.0 / 19.0);
+    for odd in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series * (s * s) + 2.0 / odd;
+    }
+    s * series + exponent * std::f64::consts::LN_2
+}
+
+/// [`exp`] in double precision. Arguments are limited to ±700.
+#[inline(always)]
+pub fn exp_double<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    let power = x.max(-700.0).min(700.0) * std::f64::consts::LOG2_E;
+    let whole = power + DOUBLE_ROUNDER;
+    let rest = (power - (whole - DOUBLE_ROUNDER)) * std::f64::consts::LN_2;
+    // The Padé approximant of order (5, 5).
+    let square = rest * rest;
+    let even = (square * 30.0 + 3360.0) * square + 30240.0;
+    let odd = ((square + 420.0) * square + 15120.0) * rest;
+    (((even + odd) / (even - odd)).bitcast::<i64x8<S>>() + (whole.bitcast::<i64x8<S>>() << 52)).bitcast()
+}
+
+const DOUBLE_ROUNDER: f64 = 6_755_399_441_055_744.0;
 
 /// The indices of the set bits of a lane mask, lowest first.
 #[inline(always)]
@@ -83,6 +189,9 @@ mod tests {
             assert!((found / x.exp() - 1.0).abs() < 1e-5, "exp({x}) = {found}");
             let found = dispatch!(level(), simd => ln(f32x16::splat(simd, x.exp()))[0]);
             assert!((found - x.exp().ln()).abs() <= 3e-7 * x.abs(), "ln(exp({x})) = {found}");
+            let x = f64::from(x);
+            assert!((dispatch!(level(), simd => exp_double(f64x8::splat(simd, x))[0]) / x.exp() - 1.0).abs() < 1e-13);
+            assert!((dispatch!(level(), simd => ln_double(f64x8::splat(simd, x.exp()))[0]) - x).abs() < 1e-13);
         }
     }
 }

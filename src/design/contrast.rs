@@ -1,0 +1,212 @@
+//! What is tested: weighted sums of the model's predictions for cells of the design.
+
+use super::formula::{Formula, Term};
+use super::variable::find;
+use super::{Design, DesignSettings, expression};
+use crate::error::{Result, refuse};
+use crate::linear::{Basis, add_scaled, dot};
+
+/// An overall test may span this many pairwise differences.
+const MOST_COMPARISONS: usize = 1000;
+
+/// Values for some of the variables: a level's index, or a number.
+pub(super) type Cell = Vec<(usize, f64)>;
+
+/// One difference between cells.
+#[derive(Debug, Clone)]
+pub struct Comparison {
+    /// The difference in words.
+    pub label: String,
+    /// The effect's weight on each fixed coefficient.
+    pub weights: Vec<f64>,
+    /// Units of effect across the cells: the interquartile range for a slope, and otherwise 1.
+    pub span: f64,
+    /// Each cell's weight and its row of the model matrix, averaged over the other covariates.
+    pub cells: Vec<(f64, Vec<f64>)>,
+}
+
+/// The samples of one compared cell.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Group {
+    /// Its levels, joined by `_`; empty when only continuous variables are tested.
+    pub name: String,
+    /// Its samples, by their place in the sheet.
+    pub samples: Vec<usize>,
+}
+
+/// One test.
+#[derive(Debug, Clone)]
+pub struct Contrast {
+    /// A name that is safe for a folder.
+    pub name: String,
+    /// The comparison in words.
+    pub description: String,
+    /// One comparison, or every pairwise one for an overall test.
+    pub comparisons: Vec<Comparison>,
+    /// Independent weights on the fixed coefficients that span the comparisons.
+    pub directions: Vec<Vec<f64>>,
+    /// The groups of samples that are compared.
+    pub groups: Vec<Group>,
+    /// Whether a continuous variable is tested.
+    pub is_slope: bool,
+    pub(super) variables: Vec<usize>,
+}
+
+/// A comparison before it meets the model matrix.
+#[derive(Debug, Clone)]
+pub(super) struct Difference {
+    pub label: String,
+    pub cells: Vec<(f64, Cell)>,
+    pub span: f64,
+}
+
+impl Design {
+    /// The contrasts that `--test` and `--contrast` ask for.
+    pub fn contrasts(&self, settings: &DesignSettings) -> Result<Vec<Contrast>> {
+        let mut contrasts = settings.test.iter().map(|text| self.test(text)).collect::<Result<Vec<_>>>()?;
+        for text in &settings.contrast {
+            let (name, sum) = text.split_once('=').unwrap_or((text, text));
+            contrasts.push(self.contrast(name.trim(), vec![expression::parse(sum.trim(), self)?])?);
+        }
+        if contrasts.is_empty() {
+            refuse!("nothing is tested; name a term of the design with --test");
+        }
+        for (index, contrast) in contrasts.iter().enumerate() {
+            if contrasts[..index].iter().any(|other| other.name.to_lowercase() == contrast.name.to_lowercase()) {
+                refuse!("two tests are both called '{}'; drop one, or name it with --contrast 'NAME = ...'", contrast.name);
+            }
+        }
+        Ok(contrasts)
+    }
+
+    fn test(&self, text: &str) -> Result<Contrast> {
+        let names: Vec<_> = self.formula.variables.iter().map(|variable| &variable.column).collect();
+        let named = Formula::parse(text).ok().filter(|named| named.fixed.len() == 2).and_then(|named| {
+            let own = |variable| self.formula.variables.iter().position(|known| known == variable);
+            named.variables.iter().map(|variable| own(variable).or_else(|| find(&names, &variable.column))).collect::<Option<Term>>()
+        });
+        let is_named = |term: &&Term| named.as_ref().is_some_and(|named| named.len() == term.len() && term.iter().all(|variable| named.contains(variable)));
+        let Some(term) = self.formula.fixed.iter().find(is_named) else {
+            let terms: Vec<_> = self.formula.fixed.iter().filter(|term| !term.is_empty()).map(|term| self.formula.name(term)).collect();
+            refuse!("--test '{text}' is not a fixed term of the design, whose terms are: {}", terms.join(", "));
+        };
+        let mut differences = vec![Difference { label: String::new(), cells: vec![(1.0, Cell::new())], span: 1.0 }];
+        for &variable in term {
+            let steps = self.steps(variable);
+            if differences.len() * steps.len() > MOST_COMPARISONS {
+                refuse!("--test '{text}' spans more than {MOST_COMPARISONS} pairwise differences; test some with --contrast");
+            }
+            differences = differences.iter().flat_map(|left| steps.iter().map(|right| left.across(right))).collect();
+        }
+        self.contrast(&self.formula.name(term), differences)
+    }
+
+    /// A number's interquartile range, or each pair of a factor's levels.
+    pub(super) fn steps(&self, variable: usize) -> Vec<Difference> {
+        let step = |label, low: f64, high: f64, span| Difference { label, cells: vec![(-1.0, vec![(variable, low)]), (1.0, vec![(variable, high)])], span };
+        if let Some((low, high)) = self.values[variable].quartiles() {
+            let label = format!("the change as {} rises from {} to {}", self.formula.variables[variable], rounded(low), rounded(high));
+            return vec![step(label, low, high, high - low)];
+        }
+        let levels = self.values[variable].factor().map_or(&[][..], |factor| &factor.levels);
+        let pairs = (0..levels.len()).flat_map(|high| (0..high).map(move |low| (low, high)));
+        pairs.take(MOST_COMPARISONS + 1).map(|(low, high)| step(format!("{} minus {}", levels[high], levels[low]), low as f64, high as f64, 1.0)).collect()
+    }
+
+    fn contrast(&self, name: &str, differences: Vec<Difference>) -> Result<Contrast> {
+        let cells = || differences.iter().flat_map(|difference| &difference.cells).map(|(_, cell)| cell);
+        let mut variables: Vec<usize> = cells().flatten().map(|&(variable, _)| variable).collect();
+        variables.sort_unstable();
+        variables.dedup();
+        // A variable that interacts with a tested one is held at its reference level or mean.
+        let interacts = |other: &usize| self.formula.fixed.iter().any(|term| term.contains(other) && term.iter().any(|variable| variables.contains(variable)));
+        let held: Cell = (0..self.values.len()).filter(|other| !variables.contains(other)).filter(interacts).map(|other| (other, self.values[other].typical())).collect();
+
+        let comparisons: Vec<_> = differences.iter().map(|difference| self.comparison(difference, &held)).collect();
+        let mut basis = Basis::default();
+        let directions: Vec<_> = comparisons.iter().map(|comparison| comparison.weights.clone()).filter(|weights| basis.extend(weights)).collect();
+        if comparisons.iter().any(|comparison| dot(&comparison.weights, &comparison.weights) < 1e-20) {
+            refuse!("'{name}' is zero whatever the data: the design does not tell its cells apart");
+        }
+        let mut description = match &comparisons[..] {
+            [comparison] => comparison.label.clone(),
+            _ => format!("any difference by {name}, reported as the largest pairwise one"),
+        };
+        for &(variable, value) in &held {
+            let value = self.values[variable].factor().map_or(rounded(value), |factor| factor.levels[0].clone());
+            description += &format!(", where {} is {value}", self.formula.variables[variable]);
+        }
+        Ok(Contrast {
+            name: folder_name(name),
+            description,
+            comparisons,
+            directions,
+            groups: self.groups(name, cells())?,
+            is_slope: variables.iter().any(|&variable| self.values[variable].factor().is_none()),
+            variables,
+        })
+    }
+
+    fn comparison(&self, difference: &Difference, held: &Cell) -> Comparison {
+        let row = |cell: &Cell| -> Vec<f64> {
+            let set = |variable: usize| cell.iter().chain(held).find(|&&(other, _)| other == variable).map(|&(_, value)| value);
+            let mean = |column: &super::Column| {
+                (0..self.samples).map(|sample| column.at(|variable| set(variable).unwrap_or(self.values[variable].at(sample)))).sum::<f64>() / self.samples as f64
+            };
+            self.columns.iter().map(mean).collect()
+        };
+        let cells: Vec<_> = difference.cells.iter().map(|(weight, cell)| (*weight, row(cell))).collect();
+        let mut weights = vec![0.0; self.columns.len()];
+        cells.iter().for_each(|(weight, row)| add_scaled(&mut weights, weight / difference.span, row));
+        Comparison { label: difference.label.clone(), weights, span: difference.span, cells }
+    }
+
+    fn groups<'a>(&self, name: &str, cells: impl Iterator<Item = &'a Cell>) -> Result<Vec<Group>> {
+        let is_level = |&(variable, _): &(usize, f64)| self.values[variable].factor().is_some();
+        let mut cells: Vec<Vec<(usize, usize)>> = cells.map(|cell| cell.iter().copied().filter(is_level).map(|(variable, level)| (variable, level as usize)).collect()).collect();
+        cells.sort();
+        cells.dedup();
+        let mut groups = Vec::new();
+        for cell in cells {
+            let factors = || cell.iter().filter_map(|&(variable, level)| Some((self.values[variable].factor()?, level)));
+            let group = Group {
+                name: factors().map(|(factor, level)| factor.levels[level].as_str()).collect::<Vec<_>>().join("_"),
+                samples: (0..self.samples).filter(|&sample| factors().all(|(factor, level)| factor.codes[sample] == level)).collect(),
+            };
+            if group.samples.len() < 2 {
+                refuse!(
+                    "cannot test {name}: the group '{}' has {}. A difference can only be told from the variation \
+                     between individuals with at least two samples a group",
+                    group.name,
+                    if group.samples.is_empty() { "no sample" } else { "one sample" }
+                );
+            }
+            groups.push(group);
+        }
+        Ok(groups)
+    }
+}
+
+impl Difference {
+    /// The difference of differences.
+    pub(super) fn across(&self, other: &Self) -> Self {
+        let crossed = |(left, first): &(f64, Cell), (right, second): &(f64, Cell)| (left * right, [&first[..], second].concat());
+        Self {
+            label: if self.label.is_empty() { other.label.clone() } else { format!("({}) by ({})", self.label, other.label) },
+            cells: self.cells.iter().flat_map(|left| other.cells.iter().map(move |right| crossed(left, right))).collect(),
+            span: self.span * other.span,
+        }
+    }
+}
+
+fn rounded(number: f64) -> String {
+    format!("{number:.3e}").parse().unwrap_or(number).to_string()
+}
+
+fn folder_name(name: &str) -> String {
+    let words = name.replace(" - ", " vs ");
+    let words: Vec<&str> = words.split(|letter: char| !letter.is_alphanumeric() && letter != '-').filter(|word| !word.is_empty()).collect();
+    let name: String = words.join("_").trim_start_matches('-').chars().take(60).collect();
+    // The run folder keeps these names for itself.
+    if matches!(name.to_lowercase().as_str(), "" | "store") { format!("{name}_test") } else { name }
+}

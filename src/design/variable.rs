@@ -1,0 +1,177 @@
+//! The sample sheet's columns as factors and numbers.
+
+use super::formula::{Formula, Function};
+use crate::error::{Error, Result, refuse};
+use crate::input::sheet::Sheet;
+use crate::linear::quantile;
+
+/// A categorical variable.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Factor {
+    /// The column's name.
+    pub name: String,
+    /// The levels, the reference first.
+    pub levels: Vec<String>,
+    /// Each sample's level.
+    pub codes: Vec<usize>,
+}
+
+impl Factor {
+    /// Sorts the levels by value if they are numbers, and otherwise without regard to letter case.
+    fn new(name: String, cells: &[String]) -> Self {
+        let mut levels = cells.to_vec();
+        levels.sort_by_cached_key(|level| (level.to_lowercase(), level.clone()));
+        levels.dedup();
+        let number = |level: &str| level.replace(',', ".").parse::<f64>().ok();
+        if levels.iter().all(|level| number(level).is_some()) {
+            levels.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
+        }
+        let mut factor = Self { name, levels, codes: Vec::new() };
+        factor.encode(cells);
+        factor
+    }
+
+    fn encode(&mut self, cells: &[String]) {
+        self.codes = cells.iter().filter_map(|cell| self.levels.iter().position(|level| level == cell)).collect();
+    }
+
+    /// Reads a column that must vary.
+    pub(super) fn read(column: &str, sheet: &Sheet) -> Result<Self> {
+        let factor = Self::new(column.into(), &sheet.levels(column)?);
+        if factor.levels.len() < 2 {
+            return Err(constant(column, sheet));
+        }
+        Ok(factor)
+    }
+
+    /// The factor whose levels are the combinations that occur.
+    pub(super) fn crossing<'a>(name: String, factors: impl Iterator<Item = &'a Self>) -> Self {
+        let factors: Vec<_> = factors.collect();
+        let cell = |sample| factors.iter().map(|factor| factor.level(sample)).collect::<Vec<_>>().join("\t");
+        Self::new(name, &(0..factors.first().map_or(0, |factor| factor.codes.len())).map(cell).collect::<Vec<_>>())
+    }
+
+    /// A sample's level.
+    pub fn level(&self, sample: usize) -> &str {
+        &self.levels[self.codes[sample]]
+    }
+
+    /// The number of samples at each level.
+    pub fn sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.levels.len()];
+        self.codes.iter().for_each(|&code| sizes[code] += 1);
+        sizes
+    }
+
+    /// A level with only one sample.
+    pub(super) fn lone_level(&self) -> Option<&str> {
+        self.sizes().iter().position(|&size| size == 1).map(|level| self.levels[level].as_str())
+    }
+
+    fn put_first(&mut self, level: usize) {
+        let cells: Vec<String> = (0..self.codes.len()).map(|sample| self.level(sample).into()).collect();
+        self.levels[..=level].rotate_right(1);
+        self.encode(&cells);
+    }
+}
+
+/// The place of `wanted` among `names`: exactly, or else without regard to letter case.
+pub(super) fn find<T: AsRef<str>>(names: &[T], wanted: &str) -> Option<usize> {
+    let exact = names.iter().position(|name| name.as_ref() == wanted);
+    exact.or_else(|| names.iter().position(|name| name.as_ref().to_lowercase() == wanted.to_lowercase()))
+}
+
+fn constant(column: &str, sheet: &Sheet) -> Error {
+    Error::input(sheet.path(), format!("every sample has the same '{column}'; remove it from the design"))
+}
+
+/// A variable's value for each sample.
+#[derive(Debug, Clone)]
+pub(super) enum Values {
+    Levels(Factor),
+    Numbers(Vec<f64>),
+}
+
+impl Values {
+    pub fn factor(&self) -> Option<&Factor> {
+        match self {
+            Self::Levels(factor) => Some(factor),
+            Self::Numbers(_) => None,
+        }
+    }
+
+    /// A sample's number, or its level's index.
+    pub fn at(&self, sample: usize) -> f64 {
+        match self {
+            Self::Levels(factor) => factor.codes[sample] as f64,
+            Self::Numbers(numbers) => numbers[sample],
+        }
+    }
+
+    /// The reference level's index, or the mean.
+    pub fn typical(&self) -> f64 {
+        match self {
+            Self::Levels(_) => 0.0,
+            Self::Numbers(numbers) => numbers.iter().sum::<f64>() / numbers.len() as f64,
+        }
+    }
+
+    /// A number's quartiles, or its extremes when they coincide.
+    pub fn quartiles(&self) -> Option<(f64, f64)> {
+        let Self::Numbers(numbers) = self else { return None };
+        let mut sorted = numbers.clone();
+        sorted.sort_by(f64::total_cmp);
+        let (low, high) = (quantile(&sorted, 0.25), quantile(&sorted, 0.75));
+        Some(if low < high { (low, high) } else { (sorted[0], sorted[sorted.len() - 1]) })
+    }
+}
+
+/// Reads each of the formula's variables, and applies the `--reference` options.
+pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> Result<Vec<Values>> {
+    let mut all = Vec::new();
+    for (index, variable) in formula.variables.iter().enumerate() {
+        let column = &variable.column;
+        let groups = variable.function == Function::Factor || formula.random.iter().any(|term| term.grouping.contains(&index));
+        all.push(match (if groups { None } else { sheet.numbers(column)? }, variable.function) {
+            (None, Function::Log) => refuse!("log({column}) needs numbers, but '{column}' is a factor"),
+            (None, _) => Values::Levels(Factor::read(column, sheet)?),
+            (Some(numbers), function) => from_numbers(column, numbers, function, sheet)?,
+        });
+    }
+    let names: Vec<_> = formula.variables.iter().map(|variable| &variable.column).collect();
+    for reference in references {
+        let Some((column, level)) = reference.split_once('=').map(|(column, level)| (column.trim(), level.trim())) else {
+            refuse!("--reference '{reference}' must be COLUMN=LEVEL, as in group=normal");
+        };
+        let Some(Values::Levels(factor)) = find(&names, column).map(|index| &mut all[index]) else {
+            refuse!("--reference '{reference}': '{column}' is not a factor in --design");
+        };
+        match find(&factor.levels, level) {
+            Some(level) => factor.put_first(level),
+            None => refuse!("--reference '{reference}': the levels of {column} are {}", factor.levels.join(", ")),
+        }
+    }
+    Ok(all)
+}
+
+fn from_numbers(column: &str, numbers: Vec<f64>, function: Function, sheet: &Sheet) -> Result<Values> {
+    let mut distinct = numbers.clone();
+    distinct.sort_by(f64::total_cmp);
+    distinct.dedup();
+    if distinct.len() < 2 {
+        return Err(constant(column, sheet));
+    }
+    if function == Function::Log {
+        if let Some(sample) = numbers.iter().position(|&number| number <= 0.0) {
+            let problem = format!("log({column}) needs positive numbers, but sample '{}' has {}", sheet.samples()[sample], numbers[sample]);
+            return Err(Error::at_line(sheet.path(), sheet.line(sample), problem));
+        }
+        return Ok(Values::Numbers(numbers.into_iter().map(libm::log).collect()));
+    }
+    // A column of two numbers, such as 0 and 1, codes two groups.
+    Ok(if distinct.len() == 2 {
+        Values::Levels(Factor::new(column.into(), &numbers.iter().map(f64::to_string).collect::<Vec<_>>()))
+    } else {
+        Values::Numbers(numbers)
+    })
+}

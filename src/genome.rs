@@ -1,0 +1,84 @@
+//! The analysed loci, numbered from zero in genome order.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// The contigs that hold analysed loci.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Genome {
+    /// Their names.
+    pub names: Vec<String>,
+    /// The number of loci up to the end of each.
+    pub ends: Vec<usize>,
+}
+
+/// The part of a range of loci that lies on one contig.
+#[derive(Debug, Clone)]
+pub struct Piece {
+    /// The contig's index.
+    pub contig: usize,
+    /// The loci of the part.
+    pub loci: Range<usize>,
+    /// All loci of the contig.
+    pub whole: Range<usize>,
+}
+
+impl Piece {
+    /// The part's loci, counted from the contig's start.
+    pub fn along_contig(&self) -> Range<usize> {
+        self.from(self.whole.start)
+    }
+
+    /// The part's loci, counted from locus `origin`.
+    pub fn from(&self, origin: usize) -> Range<usize> {
+        self.loci.start - origin..self.loci.end - origin
+    }
+}
+
+impl Genome {
+    /// The number of loci.
+    pub fn loci(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    /// The loci of a contig.
+    pub fn contig(&self, contig: usize) -> Range<usize> {
+        contig.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[contig]
+    }
+
+    /// The contig of a locus.
+    pub fn contig_of(&self, locus: usize) -> usize {
+        self.ends.partition_point(|&end| end <= locus)
+    }
+
+    /// Cuts a range of loci at the contigs' ends.
+    pub fn pieces(&self, loci: Range<usize>) -> impl Iterator<Item = Piece> {
+        (self.contig_of(loci.start)..self.ends.len())
+            .map(move |contig| {
+                let whole = self.contig(contig);
+                Piece { contig, loci: whole.start.max(loci.start)..whole.end.min(loci.end), whole }
+            })
+            .take_while(|piece| !piece.loci.is_empty())
+    }
+
+    /// The contig's name for each of these loci.
+    pub fn chroms(&self, loci: Range<usize>) -> impl Iterator<Item = &str> {
+        self.pieces(loci).flat_map(|piece| std::iter::repeat_n(self.names[piece.contig].as_str(), piece.loci.len()))
+    }
+
+    /// A range with `margin` more loci on each side, within the genome.
+    pub fn around(&self, loci: &Range<usize>, margin: usize) -> Range<usize> {
+        loci.start.saturating_sub(margin)..(loci.end + margin).min(self.loci())
+    }
+
+    /// The loci of the `index`th stretch of `length`.
+    pub fn stretch(&self, index: usize, length: usize) -> Range<usize> {
+        index * length..((index + 1) * length).min(self.loci())
+    }
+}
+
+/// Cuts a range into consecutive ones of at most `length`.
+pub fn cut(loci: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    loci.clone().step_by(length).map(move |start| start..(start + length).min(loci.end))
+}

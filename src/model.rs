@@ -1,0 +1,6 @@
+//! x
+pub mod equations;
+pub mod solver;
+pub mod variance;
+mod scale;
+pub use scale::Scale;

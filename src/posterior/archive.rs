@@ -1,0 +1,238 @@
+//! The `posterior/` folder: written tile by tile, and read chunk by chunk.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::draws::{Chunk, Draws, Link, Margins, STEPS_PER_SD};
+use super::sampler::{Recipe, Sampler, Sampling};
+use super::tile::{Content, Rows, TileReader, TileWriter};
+use crate::error::{Error, Result, refuse};
+use crate::genome::{Genome, cut};
+use crate::input::contig::canonical;
+use crate::sealed::Record;
+
+/// The loci in a row group: the least that a query reads.
+pub const CHUNK: usize = 2048;
+
+const MANIFEST: &str = "manifest.json";
+
+/// How an archive holds its draws.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    /// A compressed byte for each draw, within sd/16 of its value
+    #[default]
+    Bytes,
+    /// Single precision, six times larger
+    Lossless,
+    /// Only what the draws follow from, some 30 times smaller; they are replayed when read
+    Compact,
+}
+
+impl Encoding {
+    /// About how many bytes a locus takes.
+    pub fn bytes_per_locus(self, draws: usize) -> f64 {
+        match self {
+            Self::Bytes => 16.0 + 0.65 * draws as f64,
+            Self::Lossless => 16.0 + 3.8 * draws as f64,
+            Self::Compact => 26.0,
+        }
+    }
+}
+
+/// What is settled about an archive before its first tile is written.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The loci.
+    pub genome: Genome,
+    /// The loci in a tile, a multiple of [`CHUNK`].
+    pub tile_loci: usize,
+    /// How the draws are held.
+    pub encoding: Encoding,
+    /// How they are made.
+    pub sampling: Sampling,
+    /// How an effect becomes a difference.
+    pub link: Link,
+}
+
+/// What a tile adds to the manifest.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extent {
+    /// For each draw, the largest |draw − mean| / sd.
+    maxima: Vec<f32>,
+    /// The first position of each chunk.
+    first_positions: Vec<u32>,
+}
+
+impl Extent {
+    /// Adds the next tile's.
+    pub fn merge(&mut self, next: &Self) {
+        self.maxima.resize(next.maxima.len(), 0.0);
+        self.maxima.iter_mut().zip(&next.maxima).for_each(|(most, other)| *most = most.max(*other));
+        self.first_positions.extend(&next.first_positions);
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Manifest {
+    layout: Layout,
+    extent: Extent,
+    steps_per_sd: f32,
+}
+
+impl Record for Manifest {
+    const FORMAT: &'static str = "methwave-posterior";
+}
+
+impl Layout {
+    /// The number of tiles.
+    pub fn tiles(&self) -> usize {
+        self.genome.loci().div_ceil(self.tile_loci)
+    }
+
+    /// The loci of a tile.
+    pub fn tile(&self, tile: usize) -> Range<usize> {
+        self.genome.stretch(tile, self.tile_loci)
+    }
+
+    /// Samples a tile and writes its file. The recipe must reach beyond the tile on both sides.
+    pub fn write_tile(&self, folder: &Path, tile: usize, margins: &Margins, recipe: &Recipe) -> Result<Extent> {
+        let loci = self.tile(tile);
+        let mut sampler = Sampler::new(&self.sampling, &self.genome);
+        let mut writer = TileWriter::new(folder, tile);
+        for chunk in cut(loci.clone(), CHUNK) {
+            let mut draws = Draws::new(self.encoding == Encoding::Lossless);
+            sampler.sample(recipe, chunk.clone(), &mut draws);
+            let content = match self.encoding {
+                Encoding::Compact => Content::Recipe(recipe, chunk.start - recipe.start..chunk.end - recipe.start),
+                _ => Content::Draws(draws),
+            };
+            writer.write(self.genome.chroms(chunk.clone()), margins, chunk.start - loci.start..chunk.end - loci.start, content)?;
+        }
+        writer.finish()?;
+        Ok(Extent { maxima: sampler.maxima(), first_positions: margins.positions.iter().copied().step_by(CHUNK).collect() })
+    }
+
+    /// Completes the archive, given the merged extent of all its tiles.
+    pub fn finish(self, folder: &Path, extent: Extent) -> Result<Archive> {
+        let manifest = Manifest { layout: self, extent, steps_per_sd: STEPS_PER_SD };
+        manifest.save(&folder.join(MANIFEST))?;
+        Ok(Archive { folder: folder.into(), manifest })
+    }
+}
+
+/// A finished archive of posterior draws.
+#[derive(Debug)]
+pub struct Archive {
+    folder: PathBuf,
+    manifest: Manifest,
+}
+
+impl Archive {
+    /// Opens a run's `posterior/` folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { folder: folder.into(), manifest: Manifest::load(&folder.join(MANIFEST))? })
+    }
+
+    /// The loci and the settings.
+    pub fn layout(&self) -> &Layout {
+        &self.manifest.layout
+    }
+
+    /// For each draw, the largest |draw − mean| / sd in the genome.
+    pub fn maxima(&self) -> &[f32] {
+        &self.manifest.extent.maxima
+    }
+
+    /// A reader for one thread.
+    pub fn reader(&self) -> Reader<'_> {
+        Reader { archive: self, tiles: VecDeque::new(), positions: VecDeque::new() }
+    }
+
+    /// The loci of each interval (contig, first and last position), whether or not it writes `chr`.
+    /// It is an error if no interval is on a contig of the archive.
+    pub fn locate(&self, intervals: &[(&str, u32, u32)]) -> Result<Vec<Range<usize>>> {
+        let genome = &self.layout().genome;
+        let contigs: HashMap<_, _> = genome.names.iter().enumerate().map(|(contig, name)| (canonical(name), contig)).collect();
+        let mut ends = Vec::new();
+        for (index, &(chrom, first, last)) in intervals.iter().enumerate() {
+            if let Some(&contig) = contigs.get(canonical(chrom)) {
+                let first = u64::from(first);
+                ends.extend([(contig, first, 2 * index), (contig, first.max(u64::from(last) + 1), 2 * index + 1)]);
+            }
+        }
+        if let (Some((chrom, ..)), true) = (intervals.first(), ends.is_empty()) {
+            refuse!("the run has no loci on '{chrom}'; its contigs are named like '{}'", genome.names[0]);
+        }
+        ends.sort_unstable();
+        let (mut reader, mut loci) = (self.reader(), vec![0; 2 * intervals.len()]);
+        for (contig, position, slot) in ends {
+            loci[slot] = reader.first_from(contig, position)?;
+        }
+        Ok(loci.chunks(2).map(|ends| ends[0]..ends[1]).collect())
+    }
+}
+
+/// Reads chunks, keeping the last few tiles open.
+#[derive(Debug)]
+pub struct Reader<'a> {
+    archive: &'a Archive,
+    tiles: VecDeque<(usize, TileReader)>,
+    positions: VecDeque<(usize, Vec<u32>)>,
+}
+
+/// The entry for `key` in a cache of the two latest.
+fn cached<T>(cache: &mut VecDeque<(usize, T)>, key: usize, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    let known = cache.iter().position(|(known, _)| *known == key);
+    if known.is_none() {
+        cache.push_front((key, make()?));
+        cache.truncate(2);
+    }
+    Ok(&cache[known.unwrap_or(0)].1)
+}
+
+impl Reader<'_> {
+    fn rows(&mut self, chunk: usize, positions_only: bool) -> Result<Rows> {
+        let per_tile = self.archive.layout().tile_loci / CHUNK;
+        let tile = cached(&mut self.tiles, chunk / per_tile, || TileReader::open(&self.archive.folder, chunk / per_tile))?;
+        tile.read(chunk % per_tile, positions_only)
+    }
+
+    /// The first locus of a contig at or after a position, or the contig's end.
+    fn first_from(&mut self, contig: usize, position: u64) -> Result<usize> {
+        let loci = self.archive.layout().genome.contig(contig);
+        let later = &self.archive.manifest.extent.first_positions[loci.start / CHUNK + 1..loci.end.div_ceil(CHUNK)];
+        let chunk = loci.start / CHUNK + later.partition_point(|&first| u64::from(first) < position);
+        let mut cache = std::mem::take(&mut self.positions);
+        let positions = cached(&mut cache, chunk, || Ok(self.rows(chunk, true)?.margins().positions))?;
+        let own = loci.start.max(chunk * CHUNK)..loci.end.min((chunk + 1) * CHUNK);
+        let found = own.start + positions[own.start % CHUNK..][..own.len()].partition_point(|&other| u64::from(other) < position);
+        self.positions = cache;
+        Ok(found)
+    }
+
+    /// The `index`th stretch of [`CHUNK`] loci, with its draws read or replayed.
+    pub fn chunk(&mut self, index: usize) -> Result<Chunk> {
+        let layout = self.archive.layout();
+        let loci = layout.genome.stretch(index, CHUNK);
+        let rows = self.rows(index, false)?;
+        let margins = rows.margins();
+        let draws = if layout.encoding == Encoding::Compact {
+            let mut sampler = Sampler::new(&layout.sampling, &layout.genome);
+            let near = layout.genome.around(&loci, sampler.reach());
+            let mut recipe = Recipe { start: near.start / CHUNK * CHUNK, ..Recipe::default() };
+            for neighbour in near.start / CHUNK..near.end.div_ceil(CHUNK) {
+                if neighbour == index { rows.clone() } else { self.rows(neighbour, false)? }.extend(&mut recipe);
+            }
+            let mut draws = Draws::new(false);
+            sampler.sample(&recipe, loci.clone(), &mut draws);
+            draws
+        } else {
+            rows.into_draws().ok_or_else(|| Error::damaged(&self.archive.folder, "a tile has no draws"))?
+        };
+        Ok(Chunk { loci, margins, draws, count: layout.sampling.draws, link: layout.link })
+    }
+}

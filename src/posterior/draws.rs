@@ -1,0 +1,175 @@
+//! Standardised draws in memory, and their meaning as differences on the 0–1 scale.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, f32x16, i8x64, prelude::*};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Scale;
+use crate::simd::{self, LANES, Lanes};
+
+/// Codes to a standard deviation. Rounding thus moves a draw by less than sd/16.
+pub const STEPS_PER_SD: f32 = 8.125;
+
+/// The code of a draw that is stored whole because it lies too far out.
+pub const ESCAPE: i8 = i8::MIN;
+
+pub(super) const LARGEST_CODE: f32 = 127.0;
+
+/// (draw − mean) / sd for each locus in turn and each of its draws.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Draws {
+    /// A byte for each.
+    Codes {
+        /// Multiples of 1/8.125, or −128 for an outlier.
+        codes: Vec<i8>,
+        /// The place and value of each outlier, in order.
+        outliers: Vec<(usize, f32)>,
+    },
+    /// Single precision.
+    Exact(Vec<f32>),
+}
+
+impl Draws {
+    /// An empty buffer of either kind.
+    pub fn new(exact: bool) -> Self {
+        if exact { Self::Exact(Vec::new()) } else { Self::Codes { codes: Vec::new(), outliers: Vec::new() } }
+    }
+
+    pub(super) fn resize(&mut self, cells: usize) {
+        match self {
+            Self::Exact(values) => values.resize(cells, 0.0),
+            Self::Codes { codes, outliers } => {
+                codes.resize(cells, 0);
+                outliers.clear();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn decode(&self, cells: Range<usize>, values: &mut [f32]) {
+        match self {
+            Self::Exact(exact) => values.copy_from_slice(&exact[cells]),
+            Self::Codes { codes, outliers } => {
+                for (value, &code) in values.iter_mut().zip(&codes[cells.clone()]) {
+                    *value = f32::from(code) * (1.0 / STEPS_PER_SD);
+                }
+                among(outliers, &cells).iter().for_each(|&(cell, value)| values[cell - cells.start] = value);
+            }
+        }
+    }
+
+    /// How many of these cells lie below `low` or above `high`.
+    fn count_outside(&self, cells: Range<usize>, low: f32, high: f32) -> usize {
+        let outside = |value: f32| usize::from(value < low || value > high);
+        match self {
+            Self::Exact(exact) => exact[cells].iter().map(|&value| outside(value)).sum(),
+            Self::Codes { codes, outliers } => {
+                let (codes, outliers) = (&codes[cells.clone()], among(outliers, &cells));
+                let inside = dispatch!(simd::level(), simd => count_inside(simd, codes, low, high));
+                codes.len() - inside - outliers.len() + outliers.iter().map(|&(_, value)| outside(value)).sum::<usize>()
+            }
+        }
+    }
+}
+
+/// How many codes, escapes aside, stand for values from `low` to `high`.
+#[inline(always)]
+fn count_inside<S: Simd>(simd: S, codes: &[i8], low: f32, high: f32) -> usize {
+    let (least, most) = ((low * STEPS_PER_SD).ceil().max(-LARGEST_CODE), (high * STEPS_PER_SD).floor().min(LARGEST_CODE));
+    if least > most {
+        return 0;
+    }
+    let (rows, rest) = codes.as_chunks::<64>();
+    let mut last = [ESCAPE; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut count = 0;
+    for row in rows.iter().chain([&last]) {
+        let row = i8x64::load_array_ref(simd, row);
+        count += (row.simd_ge(least as i8) & row.simd_le(most as i8)).to_bitmask().count_ones();
+    }
+    count as usize
+}
+
+pub(super) fn among<'a>(outliers: &'a [(usize, f32)], cells: &Range<usize>) -> &'a [(usize, f32)] {
+    let place = |cell: usize| outliers.partition_point(|&(other, _)| other < cell);
+    &outliers[place(cells.start)..place(cells.end)]
+}
+
+/// Each locus's posterior mean and spread, and the point about which it becomes a difference.
+#[derive(Debug, Clone, Default)]
+pub struct Margins {
+    /// 1-based positions.
+    pub positions: Vec<u32>,
+    /// The effect's posterior mean.
+    pub mean: Vec<f32>,
+    /// Its posterior standard deviation.
+    pub sd: Vec<f32>,
+    /// The mean of the compared cells, on the model's scale.
+    pub midpoint: Vec<f32>,
+    /// What the difference about the midpoint lacks when more than two cells are compared.
+    pub offset: Vec<f32>,
+}
+
+/// Turns an effect b into a difference: g⁻¹(m + b·span/2) − g⁻¹(m − b·span/2) + offset.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    /// The model's scale g.
+    pub scale: Scale,
+    /// Units of effect between the compared cells.
+    pub span: f32,
+    /// Whether δ applies to the effect itself, as the first paper has it for a slope.
+    pub delta_on_effect: bool,
+}
+
+/// Consecutive loci with their draws.
+#[derive(Debug, Clone)]
+pub struct Chunk {
+    /// The loci.
+    pub loci: Range<usize>,
+    /// Their margins.
+    pub margins: Margins,
+    pub(super) draws: Draws,
+    pub(super) count: usize,
+    pub(super) link: Link,
+}
+
+impl Chunk {
+    fn cells(&self, row: usize) -> Range<usize> {
+        row * self.count..(row + 1) * self.count
+    }
+
+    /// The draws of the effect at the chunk's `row`th locus.
+    pub fn effects(&self, row: usize) -> Vec<f32> {
+        let mut values = vec![0.0; self.count];
+        self.draws.decode(self.cells(row), &mut values);
+        values.iter_mut().for_each(|value| *value = self.margins.mean[row] + self.margins.sd[row] * *value);
+        values
+    }
+
+    /// How many of a locus's draws have a difference that exceeds `delta` in size.
+    pub fn count_beyond(&self, row: usize, delta: f32) -> usize {
+        let (Margins { mean, sd, midpoint, offset, .. }, link) = (&self.margins, self.link);
+        let effect = |difference: f32| if link.delta_on_effect { difference } else { link.scale.gap(midpoint[row], difference - offset[row]) / link.span };
+        let high = effect(delta);
+        let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
+        let standard = |effect: f32| (effect - mean[row]) / sd[row];
+        self.draws.count_outside(self.cells(row), standard(low), standard(high))
+    }
+
+    /// For each draw, the sum of the differences at these rows.
+    pub fn summed_differences(&self, rows: Range<usize>) -> Vec<f32> {
+        let (Margins { mean, sd, midpoint, offset, .. }, link) = (&self.margins, self.link);
+        let mut sums: Vec<Lanes> = vec![[0.0; LANES]; self.count.div_ceil(LANES)];
+        let mut values = sums.clone();
+        dispatch!(simd::level(), simd => for row in rows {
+            self.draws.decode(self.cells(row), &mut values.as_flattened_mut()[..self.count]);
+            for (sum, values) in sums.iter_mut().zip(&values) {
+                let gap = (f32x16::load_array_ref(simd, values) * sd[row] + mean[row]) * link.span;
+                let difference = link.scale.difference(f32x16::splat(simd, midpoint[row]), gap) + offset[row];
+                (f32x16::load_array_ref(simd, sum) + difference).store_array(sum);
+            }
+        });
+        sums.as_flattened()[..self.count].to_vec()
+    }
+}

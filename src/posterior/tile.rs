@@ -1,0 +1,221 @@
+//! One Parquet file of the archive: a row for each locus, a row group for each chunk.
+
+use std::io::Cursor;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, UInt8Type, UInt32Type};
+use arrow_array::{ArrayRef, FixedSizeBinaryArray, Float32Array, ListArray, RecordBatch, StringArray, UInt8Array, UInt32Array};
+use arrow_buffer::{Buffer, OffsetBuffer};
+use arrow_schema::{DataType, Field};
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::{ChunkReader, Length};
+use serde::{Deserialize, Serialize};
+
+use super::draws::{Draws, ESCAPE, Margins, among};
+use super::sampler::Recipe;
+use crate::error::{AtPath, Error, Result};
+use crate::output::table::to_io;
+use crate::sealed::{Record, Seal, SealedWriter};
+
+/// The record beside a tile's file, written after it.
+#[derive(Debug, Serialize, Deserialize)]
+struct Receipt(Seal);
+
+impl Record for Receipt {
+    const FORMAT: &'static str = "methwave-posterior-tile";
+}
+
+fn tile_path(folder: &Path, tile: usize) -> PathBuf {
+    folder.join(format!("tile-{tile:06}.parquet"))
+}
+
+/// What a row group holds beside its margins.
+#[derive(Debug)]
+pub(super) enum Content<'a> {
+    Draws(Draws),
+    /// The rows of a recipe, for a compact archive.
+    Recipe(&'a Recipe, Range<usize>),
+}
+
+pub(super) struct TileWriter {
+    path: PathBuf,
+    writer: Option<ArrowWriter<SealedWriter>>,
+}
+
+impl TileWriter {
+    pub fn new(folder: &Path, tile: usize) -> Self {
+        Self { path: tile_path(folder, tile), writer: None }
+    }
+
+    /// Writes the `rows` of `margins` as a row group.
+    pub fn write<'a>(&mut self, chroms: impl Iterator<Item = &'a str>, margins: &Margins, rows: Range<usize>, content: Content) -> Result<()> {
+        let floats = |values: &[f32]| Arc::new(Float32Array::from(values.to_vec())) as ArrayRef;
+        let mut columns: Vec<(&str, ArrayRef)> = vec![
+            ("chrom", Arc::new(StringArray::from_iter_values(chroms.collect::<Vec<_>>()))),
+            ("pos", Arc::new(UInt32Array::from(margins.positions[rows.clone()].to_vec()))),
+            ("mean", floats(&margins.mean[rows.clone()])),
+            ("sd", floats(&margins.sd[rows.clone()])),
+            ("midpoint", floats(&margins.midpoint[rows.clone()])),
+            ("offset", floats(&margins.offset[rows.clone()])),
+        ];
+        let binary = |bytes: Buffer| Arc::new(FixedSizeBinaryArray::new((bytes.len() / rows.len()) as i32, bytes, None)) as ArrayRef;
+        match content {
+            Content::Draws(Draws::Exact(values)) => columns.push(("exact", binary(Buffer::from_vec(values)))),
+            Content::Draws(Draws::Codes { codes, outliers }) => {
+                let count = codes.len() / rows.len();
+                let lengths = (0..rows.len()).map(|row| among(&outliers, &(row * count..(row + 1) * count)).len());
+                let values = Arc::new(Float32Array::from_iter_values(outliers.iter().map(|&(_, value)| value)));
+                let item = Arc::new(Field::new("element", DataType::Float32, false));
+                columns.push(("outliers", Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), values, None))));
+                columns.push(("codes", binary(Buffer::from_vec(codes))));
+            }
+            Content::Recipe(recipe, rows) => {
+                columns.push(("tail", Arc::new(UInt8Array::from(recipe.tail[rows.clone()].to_vec()))));
+                let parts = [("spread", &recipe.spread), ("gain", &recipe.gain), ("inclusion", &recipe.inclusion), ("centre", &recipe.centre)];
+                columns.extend(parts.into_iter().filter_map(|(name, values)| Some((name, floats(values.get(rows.clone())?)))));
+            }
+        }
+        let batch = RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, false)));
+        let batch = batch.map_err(std::io::Error::other).at(&self.path)?;
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            None => {
+                let options = ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
+                let writer = ArrowWriter::try_new_with_options(SealedWriter::create(&self.path)?, batch.schema(), options);
+                self.writer.insert(writer.map_err(to_io).at(&self.path)?)
+            }
+        };
+        writer.write(&batch).and_then(|()| writer.flush()).map_err(to_io).at(&self.path)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some(writer) = self.writer else { return Ok(()) };
+        Receipt(writer.into_inner().map_err(to_io).at(&self.path)?.commit()?).save(&self.path.with_extension("json"))
+    }
+}
+
+fn properties() -> WriterProperties {
+    WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_dictionary_enabled(false)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_write_batch_size(128)
+        .set_data_page_size_limit(120_000)
+        .set_column_dictionary_enabled("chrom".into(), true)
+        .set_column_statistics_enabled("chrom".into(), EnabledStatistics::Chunk)
+        .set_column_statistics_enabled("pos".into(), EnabledStatistics::Chunk)
+        .build()
+}
+
+/// An open tile. It maps and checks only the row groups that are asked for.
+#[derive(Debug)]
+pub(super) struct TileReader {
+    path: PathBuf,
+    seal: Seal,
+    metadata: ArrowReaderMetadata,
+}
+
+impl TileReader {
+    pub fn open(folder: &Path, tile: usize) -> Result<Self> {
+        let path = tile_path(folder, tile);
+        let Receipt(seal) = Receipt::load(&path.with_extension("json"))?;
+        let end = seal.length.saturating_sub(8);
+        let length = seal.read(&path, end..seal.length)?.first_chunk().map_or(0, |bytes| u64::from(u32::from_le_bytes(*bytes)));
+        let metadata = ParquetMetaDataReader::decode_metadata(&seal.read(&path, end.saturating_sub(length)..end)?)
+            .and_then(|metadata| ArrowReaderMetadata::try_new(Arc::new(metadata), Default::default()))
+            .map_err(|error| Error::damaged(&path, error))?;
+        Ok(Self { path, seal, metadata })
+    }
+
+    /// Reads a row group: its positions alone, or everything but the contigs' names.
+    pub fn read(&self, group: usize, positions_only: bool) -> Result<Rows> {
+        let damaged = |error: &dyn std::fmt::Display| Error::damaged(&self.path, error);
+        let layout = self.metadata.metadata().row_groups().get(group).ok_or_else(|| damaged(&"it has too few rows"))?;
+        let wanted = 1..if positions_only { 2 } else { layout.num_columns() };
+        let (start, _) = layout.column(wanted.start).byte_range();
+        let (last, length) = layout.column(wanted.end - 1).byte_range();
+        let window = Window { start, bytes: self.seal.read(&self.path, start..last + length)? };
+        let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(window, self.metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), wanted))
+            .with_batch_size(layout.num_rows() as usize)
+            .build()
+            .map_err(|error| damaged(&error))?;
+        reader.next().ok_or_else(|| damaged(&"a row group is empty"))?.map(Rows).map_err(|error| damaged(&error))
+    }
+}
+
+/// The columns of a row group. One that is absent reads as empty.
+#[derive(Debug, Clone)]
+pub(super) struct Rows(RecordBatch);
+
+impl Rows {
+    fn column<T: arrow_array::ArrowPrimitiveType>(&self, name: &str) -> &[T::Native] {
+        self.0.column_by_name(name).and_then(|array| array.as_primitive_opt::<T>()).map_or(&[], |array| array.values())
+    }
+
+    pub fn margins(&self) -> Margins {
+        let [mean, sd, midpoint, offset] = ["mean", "sd", "midpoint", "offset"].map(|name| self.column::<Float32Type>(name).to_vec());
+        Margins { positions: self.column::<UInt32Type>("pos").to_vec(), mean, sd, midpoint, offset }
+    }
+
+    /// Appends these rows to a recipe.
+    pub fn extend(&self, recipe: &mut Recipe) {
+        recipe.tail.extend(self.column::<UInt8Type>("tail"));
+        let Recipe { spread, gain, inclusion, centre, .. } = recipe;
+        for (name, values) in [("spread", spread), ("gain", gain), ("inclusion", inclusion), ("centre", centre)] {
+            values.extend(self.column::<Float32Type>(name));
+        }
+    }
+
+    /// The stored draws, unless the archive is compact.
+    pub fn into_draws(self) -> Option<Draws> {
+        let [outliers, codes, exact] = ["outliers", "codes", "exact"].map(|name| self.0.column_by_name(name));
+        if let Some(exact) = exact.and_then(|array| array.as_fixed_size_binary_opt()) {
+            return Some(Draws::Exact(exact.value_data().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect()));
+        }
+        let (lists, codes) = (outliers?.as_list_opt::<i32>()?, codes?.as_fixed_size_binary_opt()?);
+        let escapes = |row: usize| memchr::memchr_iter(ESCAPE as u8, codes.value(row)).map(move |draw| row * codes.value_length() as usize + draw);
+        let cells = lists.offsets().lengths().enumerate().filter(|&(_, length)| length > 0).flat_map(|(row, _)| escapes(row));
+        let outliers = cells.zip(lists.values().as_primitive_opt::<Float32Type>()?.values().iter().copied()).collect();
+        let bytes = codes.values().clone();
+        drop(self);
+        let bytes = bytes.into_vec::<u8>().unwrap_or_else(|shared| shared.to_vec());
+        Some(Draws::Codes { codes: bytes.into_iter().map(u8::cast_signed).collect(), outliers })
+    }
+}
+
+/// Checked bytes of a file, addressed by their place in the whole file.
+struct Window {
+    start: u64,
+    bytes: Bytes,
+}
+
+impl Length for Window {
+    fn len(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+impl ChunkReader for Window {
+    type T = Cursor<Bytes>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        self.get_bytes(start, self.len().saturating_sub(start) as usize).map(Cursor::new)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.bytes.get_bytes(start.saturating_sub(self.start), length)
+    }
+}
