@@ -1,7 +1,14 @@
 //! The command line: one file for each subcommand.
 
+mod call;
+mod demo;
+mod draws;
+mod fit;
 mod import;
 mod lis;
+mod query;
+mod run;
+mod simulate;
 mod terminal;
 
 use std::process::ExitCode;
@@ -27,10 +34,24 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Simulate a small study, analyse it and write the report
+    Demo(demo::Arguments),
+    /// Analyse a study: from a sample sheet and methylation files to regions and a report
+    Run(Box<run::Arguments>),
+    /// Repeat a run's second pass with other thresholds; nothing is sampled again
+    Call(call::Arguments),
+    /// Print the posterior of the mean difference over each region of a BED file
+    Query(query::Arguments),
+    /// Print the posterior draws of the effect in a region
+    Draws(draws::Arguments),
     /// Only build the store, which `run --store` then reuses for any design
     Import(Box<import::Arguments>),
     /// Rank any table of z-scores with the hidden Markov model
     Lis(Box<lis::Arguments>),
+    /// Write a study of any size with known truth
+    Simulate(simulate::Arguments),
+    /// Do one share of the first pass of a `run --plan-only`, as a cluster job
+    Fit(fit::Arguments),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -61,6 +82,13 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         .build_global()
         .map_err(|error| Error::Refused(format!("cannot start the worker threads: {error}")))?;
     match arguments.command {
+        Command::Demo(arguments) => demo::execute(&arguments, terminal),
+        Command::Run(arguments) => run::execute(&arguments, terminal),
+        Command::Call(arguments) => call::execute(&arguments, terminal),
+        Command::Query(arguments) => query::execute(&arguments, terminal),
+        Command::Simulate(arguments) => simulate::execute(&arguments, terminal),
+        Command::Fit(arguments) => fit::execute(&arguments, terminal),
+        Command::Draws(arguments) => draws::execute(&arguments),
         Command::Import(arguments) => import::execute(&arguments, terminal),
         Command::Lis(arguments) => lis::execute(&arguments, terminal),
         Command::Completions { shell } => {

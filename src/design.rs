@@ -11,19 +11,18 @@ mod variable;
 use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast, Group};
-pub use relabel::{Method, Relabelling};
-pub use variable::Factor;
+pub use relabel::{Relabelling, Space};
+pub use variable::{Factor, Values};
 
 use crate::error::{Result, refuse};
 use crate::input::sheet::Sheet;
 use crate::linear::Basis;
 use formula::{Formula, Term};
 use matrix::Column;
-use variable::Values;
 
 /// What the user says about the design.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[command(next_help_heading = "Design")]
+#[command(next_help_heading = "Design", about = None, long_about = None)]
 #[group(id = "design_settings")]
 pub struct DesignSettings {
     /// The model, in R and lme4 notation: '~ group + age + (1|patient)'
@@ -44,6 +43,15 @@ pub struct DesignSettings {
     /// Analyse differences within the pairs of (1|pair), instead of fitting a random effect
     #[arg(long)]
     pub paired_differences: bool,
+}
+
+/// What a design takes from the sample sheet. A run keeps it, and so needs the sheet no more.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DesignData {
+    /// The samples' names.
+    pub samples: Vec<String>,
+    values: Vec<Values>,
+    variance_groups: Option<Factor>,
 }
 
 /// One random term: effects that vary between the levels of a grouping.
@@ -74,23 +82,48 @@ pub struct Design {
     pub variance_groups: Option<Factor>,
 }
 
+impl DesignData {
+    /// Reads the columns that the settings name, and no others.
+    pub fn read(settings: &DesignSettings, sheet: &Sheet) -> Result<Self> {
+        Ok(Self {
+            samples: sheet.samples().to_vec(),
+            values: variable::read(&Formula::parse(&settings.design)?, &settings.reference, sheet)?,
+            variance_groups: settings
+                .variance_by
+                .as_deref()
+                .map(|name| Factor::read(name, sheet))
+                .transpose()?,
+        })
+    }
+}
+
 impl Design {
-    /// Reads the columns that the formula names, and builds the model matrix.
-    pub fn new(settings: &DesignSettings, sheet: &Sheet) -> Result<Self> {
+    /// Builds the model matrix from data that were read with the same settings.
+    pub fn new(settings: &DesignSettings, data: &DesignData) -> Result<Self> {
         let mut formula = Formula::parse(&settings.design)?;
-        let values = variable::read(&formula, &settings.reference, sheet)?;
+        let DesignData { samples, values, variance_groups } = data.clone();
         if settings.paired_differences {
             fix_pairs(&mut formula, &values)?;
         }
-        let samples = sheet.samples().len();
+        let samples = samples.len();
         let columns = matrix::independent_columns(&formula, &values, samples)?;
         let fixed = columns.iter().map(|column| column.values(&values, samples)).collect();
-        let variance_groups = settings.variance_by.as_deref().map(|name| Factor::read(name, sheet)).transpose()?;
-        if let Some((groups, level)) = variance_groups.as_ref().and_then(|groups| Some((groups, groups.lone_level()?))) {
-            refuse!("--variance-by {}: '{level}' has one sample, too few for a variance; merge it with another level", groups.name);
+        if let Some((groups, level)) =
+            variance_groups.as_ref().and_then(|groups| Some((groups, groups.lone_level()?)))
+        {
+            refuse!(
+                "--variance-by {}: '{level}' has one sample, too few for a variance; merge it with another level",
+                groups.name
+            );
         }
-        let mut design = Self { formula, values, columns, samples, fixed, random: Vec::new(), variance_groups };
-        design.random = design.formula.random.iter().map(|term| design.random_effect(&term.effects, &term.grouping)).collect::<Result<_>>()?;
+        let mut design =
+            Self { formula, values, columns, samples, fixed, random: Vec::new(), variance_groups };
+        design.random = design
+            .formula
+            .random
+            .iter()
+            .map(|term| design.random_effect(&term.effects, &term.grouping))
+            .collect::<Result<_>>()?;
         Ok(design)
     }
 
@@ -101,15 +134,36 @@ impl Design {
 
     /// How each variable was read, in words.
     pub fn describe(&self) -> String {
-        let describe = |(variable, values): (&formula::Variable, &Values)| match values {
+        let describe = |(variable, values): (String, &Values)| match values {
             Values::Numbers(_) => format!("{variable} (continuous)"),
             Values::Levels(factor) => format!("{variable} ({} levels)", factor.levels.len()),
         };
-        self.formula.variables.iter().zip(&self.values).map(describe).collect::<Vec<_>>().join(", ")
+        self.variables().map(describe).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Each variable's name, and its value for each sample: a number, or the index of a level.
+    pub fn variables(&self) -> impl Iterator<Item = (String, &Values)> {
+        self.formula.variables.iter().map(ToString::to_string).zip(&self.values)
+    }
+
+    /// A name for each variance component: the random effects, and then the residuals.
+    pub fn components(&self) -> Vec<String> {
+        let residuals = self.variance_groups.as_ref().map_or(vec!["residual".into()], |groups| {
+            groups.levels.iter().map(|level| format!("residual_{level}")).collect()
+        });
+        self.random
+            .iter()
+            .flat_map(|term| &term.effects)
+            .map(|(name, _)| name.clone())
+            .chain(residuals)
+            .collect()
     }
 
     fn random_effect(&self, effects: &[Term], grouping: &Term) -> Result<RandomEffect> {
-        let grouping = Factor::crossing(self.formula.name(grouping), grouping.iter().filter_map(|&variable| self.values[variable].factor()));
+        let grouping = Factor::crossing(
+            self.formula.name(grouping),
+            grouping.iter().filter_map(|&variable| self.values[variable].factor()),
+        );
         let name = &grouping.name;
         let columns = matrix::columns(effects, &self.values, false)?;
         if grouping.levels.len() * columns.len() >= self.samples {
@@ -125,8 +179,16 @@ impl Design {
         let mut named = Vec::new();
         for column in columns {
             let values = column.values(&self.values, self.samples);
-            let within = |level| values.iter().zip(&grouping.codes).map(|(&value, &code)| if code == level { value } else { 0.0 }).collect::<Vec<_>>();
-            if !own.extend(&values) || (0..grouping.levels.len()).all(|level| fixed.new_direction(&within(level)).is_none()) {
+            let within = |level| {
+                values
+                    .iter()
+                    .zip(&grouping.codes)
+                    .map(|(&value, &code)| if code == level { value } else { 0.0 })
+                    .collect::<Vec<_>>()
+            };
+            if !own.extend(&values)
+                || (0..grouping.levels.len()).all(|level| fixed.new_direction(&within(level)).is_none())
+            {
                 refuse!(
                     "the random term on {name} is confounded with the other terms: they already fit each {name} exactly; \
                      remove one of them, or add samples from more levels of {name}"
@@ -142,11 +204,15 @@ impl Design {
 /// Turns the one random intercept into a fixed effect, which is the analysis of paired differences.
 fn fix_pairs(formula: &mut Formula, values: &[Values]) -> Result<()> {
     let pairs = match &formula.random[..] {
-        [term] if term.effects == [Term::new()] && term.grouping.len() == 1 => values[term.grouping[0]].factor(),
+        [term] if term.effects == [Term::new()] && term.grouping.len() == 1 => {
+            values[term.grouping[0]].factor()
+        }
         _ => None,
     };
     let Some(pairs) = pairs else {
-        refuse!("--paired-differences needs exactly one random term, which names the pairs, as in '~ group + (1|patient)'");
+        refuse!(
+            "--paired-differences needs exactly one random term, which names the pairs, as in '~ group + (1|patient)'"
+        );
     };
     if let Some((level, size)) = pairs.levels.iter().zip(pairs.sizes()).find(|(_, size)| *size != 2) {
         refuse!("--paired-differences needs two samples of each {}, but '{level}' has {size}", pairs.name);

@@ -64,6 +64,14 @@ impl Error {
         Self::Input { path: path.into(), line: Some(line), problem: problem.into() }
     }
 
+    /// The message without the remedy for a damaged file, for a step that repairs it.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Damaged { path, problem } => format!("{} is damaged ({problem})", path.display()),
+            other => other.to_string(),
+        }
+    }
+
     /// A fault in a file that methwave wrote.
     pub fn damaged(path: &Path, problem: impl ToString) -> Self {
         Self::Damaged { path: path.into(), problem: problem.to_string() }

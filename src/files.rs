@@ -61,12 +61,17 @@ pub fn write_atomic(path: &Path, fill: impl FnOnce(&mut AtomicFile) -> io::Resul
     file.commit()
 }
 
+/// A complete file of `value` as indented JSON, yet to be committed.
+pub fn json_file(path: &Path, value: &impl Serialize) -> Result<AtomicFile> {
+    let mut file = AtomicFile::create(path)?;
+    serde_json::to_writer_pretty(&mut file, value).map_err(io::Error::from).at(path)?;
+    file.write_all(b"\n").and_then(|()| file.flush()).at(path)?;
+    Ok(file)
+}
+
 /// Writes `value` as indented JSON, atomically.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_atomic(path, |file| {
-        serde_json::to_writer_pretty(&mut *file, value)?;
-        file.write_all(b"\n")
-    })
+    json_file(path, value)?.commit()
 }
 
 /// Reads JSON that [`write_json`] wrote.
@@ -77,6 +82,29 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// The XXH3-64 checksum that guards every stored file.
 pub fn checksum(bytes: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+/// The [`checksum`] of a whole file.
+pub fn checksum_file(path: &Path) -> Result<u64> {
+    let mut hash = xxhash_rust::xxh3::Xxh3Default::new();
+    io::copy(&mut File::open(path).at(path)?, &mut hash).at(path)?;
+    Ok(hash.digest())
+}
+
+/// The names in a folder; none if it does not exist.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    fs::read_dir(folder)
+        .at(folder)?
+        .map(|entry| Ok(entry.at(folder)?.file_name().to_string_lossy().into()))
+        .collect()
+}
+
+/// Whether a name is that of a lock or an unfinished file, which do not make a folder anyone's.
+pub fn is_transient(name: &str) -> bool {
+    name == LOCK_FILE || name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX)
 }
 
 /// Fails unless `bytes`, read from `path`, have the `expected` checksum.
@@ -135,13 +163,6 @@ impl FolderLock {
 
 /// Removes the unfinished files directly in `folder`.
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
-    for entry in fs::read_dir(folder).at(folder)? {
-        let entry = entry.at(folder)?;
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
-        if name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX) {
-            fs::remove_file(entry.path()).at(&entry.path())?;
-        }
-    }
-    Ok(())
+    let partial = names_in(folder)?.into_iter().filter(|name| is_transient(name) && name != LOCK_FILE);
+    partial.map(|name| folder.join(name)).try_for_each(|path| fs::remove_file(&path).at(&path))
 }

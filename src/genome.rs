@@ -64,7 +64,8 @@ impl Genome {
 
     /// The contig's name for each of these loci.
     pub fn chroms(&self, loci: Range<usize>) -> impl Iterator<Item = &str> {
-        self.pieces(loci).flat_map(|piece| std::iter::repeat_n(self.names[piece.contig].as_str(), piece.loci.len()))
+        self.pieces(loci)
+            .flat_map(|piece| std::iter::repeat_n(self.names[piece.contig].as_str(), piece.loci.len()))
     }
 
     /// A range with `margin` more loci on each side, within the genome.
@@ -81,4 +82,20 @@ impl Genome {
 /// Cuts a range into consecutive ones of at most `length`.
 pub fn cut(loci: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
     loci.clone().step_by(length).map(move |start| start..(start + length).min(loci.end))
+}
+
+/// For each stretch of `length` of a genome's `loci`, the indices of the regions that overlap it.
+pub fn touching(regions: &[Range<usize>], loci: usize, length: usize) -> Vec<Vec<usize>> {
+    let mut touching = vec![Vec::new(); loci.div_ceil(length)];
+    for (region, own) in regions.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
+        touching[own.start / length..own.end.div_ceil(length)]
+            .iter_mut()
+            .for_each(|regions| regions.push(region));
+    }
+    touching
+}
+
+/// The part of `loci` that lies in `stretch`, counted from the stretch's start.
+pub fn overlap(loci: &Range<usize>, stretch: &Range<usize>) -> Range<usize> {
+    loci.start.saturating_sub(stretch.start)..loci.end.min(stretch.end) - stretch.start
 }

@@ -86,11 +86,21 @@ pub fn import(
     Ok(store)
 }
 
-/// One of several jobs that share the parsing, written `I/N` with I from 1 to N.
+/// One of several jobs that share the files or the tiles, written `I/N` with I from 1 to N.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Shard {
     index: usize,
     count: usize,
+}
+
+impl Shard {
+    /// The one job that does everything.
+    pub const ALL: Self = Self { index: 1, count: 1 };
+
+    /// Whether the `unit`th file or tile is this job's.
+    pub fn holds(self, unit: usize) -> bool {
+        unit % self.count + 1 == self.index
+    }
 }
 
 impl FromStr for Shard {
@@ -120,8 +130,6 @@ pub fn import_shard(
     let study = Study::inspect(sheet, settings)?;
     match Folder::claim(dir, study.fingerprint()?, overwrite, FolderLock::shared)? {
         Claim::Finished(_) => Ok(()),
-        Claim::Locked(folder) => {
-            study.parse(&folder.parts, |file| file % shard.count + 1 == shard.index, progress)
-        }
+        Claim::Locked(folder) => study.parse(&folder.parts, |file| shard.holds(file), progress),
     }
 }

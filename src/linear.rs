@@ -46,7 +46,8 @@ impl Basis {
     pub fn new_direction(&self, vector: &[f64]) -> Option<Vec<f64>> {
         let residual = self.residual(vector);
         let length = dot(&residual, &residual).sqrt();
-        (length > 1e-5 * dot(vector, vector).sqrt()).then(|| residual.iter().map(|value| value / length).collect())
+        (length > 1e-5 * dot(vector, vector).sqrt())
+            .then(|| residual.iter().map(|value| value / length).collect())
     }
 
     /// Extends the span to hold `vector`, and says whether it grew.

@@ -1,6 +1,20 @@
-//! x
-pub mod equations;
-pub mod solver;
-pub mod variance;
+//! The linear mixed model, and the locus model built on it. Pure numerics: no files.
+//!
+//! [`Equations`] lays a design out once, and a [`Solver`] fits it to eight responses at a time,
+//! whether they are loci or wavelet coefficients. [`LocusModel`] adds weights for coverage and
+//! moderates each locus's variance toward a [`VariancePrior`].
+
+mod cells;
+mod equations;
+mod locus;
+mod prior;
 mod scale;
+mod solver;
+mod variance;
+
+pub use cells::{Cells, batch, lanes, put_lanes};
+pub use equations::Equations;
+pub use locus::{LocusFits, LocusModel, Moderated, Residuals};
+pub use prior::{Trend, VariancePrior};
 pub use scale::Scale;
+pub use solver::{BATCH, Batch, Solver};

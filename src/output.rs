@@ -1,3 +1,5 @@
 //! The files that results are written to.
 
+pub mod regions;
 pub mod table;
+pub mod text;

@@ -1,12 +1,12 @@
 //! Stored files whose every byte is checked before it is used.
 //!
-//! A data file's [`Seal`] holds a checksum for each page, so a reader checks only the part that it
-//! reads. Seals are kept in JSON records, which carry a checksum of their own.
+//! A data file's seal holds a checksum for each page, so a reader checks only the part that it
+//! reads. Seals and manifests are JSON records, which carry a checksum of their own.
 
 use std::fs;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -21,35 +21,74 @@ use crate::files::{self, AtomicFile};
 const PAGE: u64 = 1 << 17;
 
 /// A file's length and the checksums of its pages.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seal {
-    /// The length in bytes.
-    pub length: u64,
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Seal {
+    length: u64,
     pages: Vec<u64>,
 }
 
-impl Seal {
+impl Record for Seal {
+    const FORMAT: &'static str = "methwave-seal";
+}
+
+/// The seal lies beside its file, and is written after it.
+pub fn seal_path(path: &Path) -> PathBuf {
+    path.with_extension("seal")
+}
+
+/// A finished file with its seal.
+#[derive(Debug)]
+pub struct SealedFile {
+    path: PathBuf,
+    seal: Seal,
+}
+
+impl SealedFile {
+    /// Reads the seal.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.into(), seal: Seal::load(&seal_path(path))? })
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its length in bytes.
+    pub fn length(&self) -> u64 {
+        self.seal.length
+    }
+
     /// Maps a range of the file and checks the pages that it touches.
-    pub fn read(&self, path: &Path, range: Range<u64>) -> Result<Bytes> {
-        if fs::metadata(path).at(path)?.len() != self.length || range.end > self.length || range.start > range.end {
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let Self { path, seal } = self;
+        if fs::metadata(path).at(path)?.len() != seal.length
+            || range.end > seal.length
+            || range.start > range.end
+        {
             return Err(Error::damaged(path, "its length has changed"));
         }
         let start = range.start / PAGE * PAGE;
-        let bytes = Bytes::from_owner(files::map(path, start..range.end.next_multiple_of(PAGE).min(self.length))?);
-        for (page, &expected) in bytes.chunks(PAGE as usize).zip(self.pages.iter().skip((start / PAGE) as usize)) {
+        let bytes =
+            Bytes::from_owner(files::map(path, start..range.end.next_multiple_of(PAGE).min(seal.length))?);
+        for (page, &expected) in
+            bytes.chunks(PAGE as usize).zip(seal.pages.iter().skip((start / PAGE) as usize))
+        {
             files::verify(path, page, expected)?;
         }
         Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize))
     }
 
-    /// Maps and checks the whole file.
-    pub fn read_all(&self, path: &Path) -> Result<Bytes> {
-        self.read(path, 0..self.length)
+    /// Checks the whole file, a few pages at a time.
+    pub fn check(&self) -> Result<()> {
+        let mut starts = (0..self.length()).step_by(32 * PAGE as usize);
+        starts.try_for_each(|start| self.read(start..self.length().min(start + 32 * PAGE)).map(drop))
     }
 }
 
 /// Writes a file atomically and seals it on the way.
 pub struct SealedWriter {
+    path: PathBuf,
     file: AtomicFile,
     seal: Seal,
     page: Xxh3Default,
@@ -58,16 +97,21 @@ pub struct SealedWriter {
 impl SealedWriter {
     /// Starts the file.
     pub fn create(path: &Path) -> Result<Self> {
-        Ok(Self { file: AtomicFile::create(path)?, seal: Seal::default(), page: Xxh3Default::new() })
+        Ok(Self {
+            path: path.into(),
+            file: AtomicFile::create(path)?,
+            seal: Seal::default(),
+            page: Xxh3Default::new(),
+        })
     }
 
-    /// Moves the finished file into place.
-    pub fn commit(mut self) -> Result<Seal> {
+    /// Moves the finished file into place, and then its seal.
+    pub fn commit(mut self) -> Result<()> {
         if !self.seal.length.is_multiple_of(PAGE) {
             self.seal.pages.push(self.page.digest());
         }
         self.file.commit()?;
-        Ok(self.seal)
+        self.seal.save(&seal_path(&self.path))
     }
 }
 
@@ -111,19 +155,29 @@ pub trait Record: Serialize + DeserializeOwned {
         files::write_atomic(path, |file| {
             let content = serde_json::value::to_raw_value(self)?;
             let checksum = files::checksum(content.get().as_bytes());
-            Ok(serde_json::to_writer(file, &Envelope { format: Self::FORMAT, version: VERSION, checksum, content: &content })?)
+            Ok(serde_json::to_writer(
+                file,
+                &Envelope { format: Self::FORMAT, version: VERSION, checksum, content: &content },
+            )?)
         })
     }
 
     /// Reads and checks the record.
     fn load(path: &Path) -> Result<Self> {
         let bytes = fs::read(path).at(path)?;
-        let envelope: Envelope = serde_json::from_slice(&bytes).map_err(|error| Error::damaged(path, error))?;
+        let envelope: Envelope =
+            serde_json::from_slice(&bytes).map_err(|error| Error::damaged(path, error))?;
         if envelope.format != Self::FORMAT {
             return Err(Error::damaged(path, format!("it is not a {} file", Self::FORMAT)));
         }
         if envelope.version != VERSION {
-            return Err(Error::input(path, format!("it has format version {}, and this release reads {VERSION}; upgrade methwave", envelope.version)));
+            return Err(Error::input(
+                path,
+                format!(
+                    "it has format version {}, and this release reads {VERSION}; upgrade methwave",
+                    envelope.version
+                ),
+            ));
         }
         files::verify(path, envelope.content.get().as_bytes(), envelope.checksum)?;
         serde_json::from_str(envelope.content.get()).map_err(|error| Error::damaged(path, error))

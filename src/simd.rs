@@ -10,7 +10,24 @@ use fearless_simd::{Level, f32x16, f64x8, i32x16, i64x8, prelude::*};
 /// An array of `$value` for each of a row's four vectors. Unlike a closure, it is always inlined.
 macro_rules! each {
     ($k:ident => $value:expr) => {
-        [{ let $k = 0_usize; $value }, { let $k = 1_usize; $value }, { let $k = 2_usize; $value }, { let $k = 3_usize; $value }]
+        [
+            {
+                let $k = 0_usize;
+                $value
+            },
+            {
+                let $k = 1_usize;
+                $value
+            },
+            {
+                let $k = 2_usize;
+                $value
+            },
+            {
+                let $k = 3_usize;
+                $value
+            },
+        ]
     };
 }
 pub(crate) use each;
@@ -56,7 +73,8 @@ impl Row {
     /// The sum of the squared values.
     #[inline(always)]
     pub fn sum_of_squares(&self) -> f32 {
-        let mut sums: Lanes = std::array::from_fn(|lane| self.0.iter().map(|vector| vector[lane] * vector[lane]).sum());
+        let mut sums: Lanes =
+            std::array::from_fn(|lane| self.0.iter().map(|vector| vector[lane] * vector[lane]).sum());
         for width in [8, 4, 2, 1] {
             (0..width).for_each(|lane| sums[lane] += sums[lane + width]);
         }
@@ -190,8 +208,13 @@ mod tests {
             let found = dispatch!(level(), simd => ln(f32x16::splat(simd, x.exp()))[0]);
             assert!((found - x.exp().ln()).abs() <= 3e-7 * x.abs(), "ln(exp({x})) = {found}");
             let x = f64::from(x);
-            assert!((dispatch!(level(), simd => exp_double(f64x8::splat(simd, x))[0]) / x.exp() - 1.0).abs() < 1e-13);
-            assert!((dispatch!(level(), simd => ln_double(f64x8::splat(simd, x.exp()))[0]) - x).abs() < 1e-13);
+            assert!(
+                (dispatch!(level(), simd => exp_double(f64x8::splat(simd, x))[0]) / x.exp() - 1.0).abs()
+                    < 1e-13
+            );
+            assert!(
+                (dispatch!(level(), simd => ln_double(f64x8::splat(simd, x.exp()))[0]) - x).abs() < 1e-13
+            );
         }
     }
 }

@@ -109,7 +109,13 @@ impl Transform {
                 length.div_ceil(1 << level),
                 needed[level].clone(),
                 #[inline(always)]
-                |index| if index % 2 == 0 { coarse[index / 2 - first].load(simd) } else { coefficient(index << level) },
+                |index| {
+                    if index % 2 == 0 {
+                        coarse[index / 2 - first].load(simd)
+                    } else {
+                        coefficient(index << level)
+                    }
+                },
                 #[inline(always)]
                 |index, values| if level == 0 { locus(index, values) } else { fine.push(Row::from(values)) },
             );
@@ -141,7 +147,13 @@ impl Transform {
     ///
     /// Coefficients of one level that are 2K − 1 apart share no locus, so one curve can carry them
     /// all; the squares of a few dozen such curves sum to the exact variance.
-    pub fn variance(&self, length: usize, loci: Range<usize>, sd: impl Fn(usize) -> f32, variances: &mut Vec<f32>) {
+    pub fn variance(
+        &self,
+        length: usize,
+        loci: Range<usize>,
+        sd: impl Fn(usize) -> f32,
+        variances: &mut Vec<f32>,
+    ) {
         let levels = self.levels(length);
         let colours = (2 * self.synthesis.stages()).max(2) - 1;
         let written = variances.len();
@@ -171,7 +183,8 @@ mod tests {
     use super::*;
 
     fn any_transform() -> impl Strategy<Value = Transform> {
-        (prop::sample::select(Wavelet::value_variants()), 1..9_usize).prop_map(|(wavelet, depth)| Transform::new(wavelet, depth))
+        (prop::sample::select(Wavelet::value_variants()), 1..9_usize)
+            .prop_map(|(wavelet, depth)| Transform::new(wavelet, depth))
     }
 
     fn curves(length: usize) -> Vec<Row> {
@@ -194,11 +207,13 @@ mod tests {
     fn is_orthonormal_at_every_length() {
         for &wavelet in Wavelet::value_variants() {
             for length in 1..=64 {
-                let mut basis: Vec<Row> = (0..length).map(|index| Row::from_fn(|lane| f32::from(lane == index))).collect();
+                let mut basis: Vec<Row> =
+                    (0..length).map(|index| Row::from_fn(|lane| f32::from(lane == index))).collect();
                 Transform::new(wavelet, 8).forward(length, 0, &mut basis);
                 for (i, first) in basis.iter().enumerate() {
                     for (j, second) in basis.iter().enumerate() {
-                        let product: f32 = first.values().iter().zip(second.values()).map(|(x, y)| x * y).sum();
+                        let product: f32 =
+                            first.values().iter().zip(second.values()).map(|(x, y)| x * y).sum();
                         assert!((product - f32::from(i == j)).abs() < 1e-5, "{wavelet:?} at length {length}");
                     }
                 }
@@ -212,7 +227,11 @@ mod tests {
             let (data, taps) = (curves(80), wavelet.low_pass());
             let mut coefficients = data.clone();
             Transform::new(wavelet, 1).forward(80, 0, &mut coefficients);
-            let smooth: f64 = taps.iter().zip(&data[41 - taps.len() / 2..]).map(|(tap, row)| tap * f64::from(row.values()[0])).sum();
+            let smooth: f64 = taps
+                .iter()
+                .zip(&data[41 - taps.len() / 2..])
+                .map(|(tap, row)| tap * f64::from(row.values()[0]))
+                .sum();
             assert!((f64::from(coefficients[40].values()[0]) - smooth).abs() < 1e-5, "{wavelet:?}");
         }
     }

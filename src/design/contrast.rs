@@ -72,8 +72,14 @@ impl Design {
             refuse!("nothing is tested; name a term of the design with --test");
         }
         for (index, contrast) in contrasts.iter().enumerate() {
-            if contrasts[..index].iter().any(|other| other.name.to_lowercase() == contrast.name.to_lowercase()) {
-                refuse!("two tests are both called '{}'; drop one, or name it with --contrast 'NAME = ...'", contrast.name);
+            if contrasts[..index]
+                .iter()
+                .any(|other| other.name.to_lowercase() == contrast.name.to_lowercase())
+            {
+                refuse!(
+                    "two tests are both called '{}'; drop one, or name it with --contrast 'NAME = ...'",
+                    contrast.name
+                );
             }
         }
         Ok(contrasts)
@@ -83,34 +89,69 @@ impl Design {
         let names: Vec<_> = self.formula.variables.iter().map(|variable| &variable.column).collect();
         let named = Formula::parse(text).ok().filter(|named| named.fixed.len() == 2).and_then(|named| {
             let own = |variable| self.formula.variables.iter().position(|known| known == variable);
-            named.variables.iter().map(|variable| own(variable).or_else(|| find(&names, &variable.column))).collect::<Option<Term>>()
+            named
+                .variables
+                .iter()
+                .map(|variable| own(variable).or_else(|| find(&names, &variable.column)))
+                .collect::<Option<Term>>()
         });
-        let is_named = |term: &&Term| named.as_ref().is_some_and(|named| named.len() == term.len() && term.iter().all(|variable| named.contains(variable)));
-        let Some(term) = self.formula.fixed.iter().find(is_named) else {
-            let terms: Vec<_> = self.formula.fixed.iter().filter(|term| !term.is_empty()).map(|term| self.formula.name(term)).collect();
-            refuse!("--test '{text}' is not a fixed term of the design, whose terms are: {}", terms.join(", "));
+        let is_named = |term: &&Term| {
+            named.as_ref().is_some_and(|named| {
+                named.len() == term.len() && term.iter().all(|variable| named.contains(variable))
+            })
         };
-        let mut differences = vec![Difference { label: String::new(), cells: vec![(1.0, Cell::new())], span: 1.0 }];
+        let Some(term) = self.formula.fixed.iter().find(is_named) else {
+            let terms: Vec<_> = self
+                .formula
+                .fixed
+                .iter()
+                .filter(|term| !term.is_empty())
+                .map(|term| self.formula.name(term))
+                .collect();
+            refuse!(
+                "--test '{text}' is not a fixed term of the design, whose terms are: {}",
+                terms.join(", ")
+            );
+        };
+        let mut differences =
+            vec![Difference { label: String::new(), cells: vec![(1.0, Cell::new())], span: 1.0 }];
         for &variable in term {
             let steps = self.steps(variable);
             if differences.len() * steps.len() > MOST_COMPARISONS {
-                refuse!("--test '{text}' spans more than {MOST_COMPARISONS} pairwise differences; test some with --contrast");
+                refuse!(
+                    "--test '{text}' spans more than {MOST_COMPARISONS} pairwise differences; test some with --contrast"
+                );
             }
-            differences = differences.iter().flat_map(|left| steps.iter().map(|right| left.across(right))).collect();
+            differences =
+                differences.iter().flat_map(|left| steps.iter().map(|right| left.across(right))).collect();
         }
         self.contrast(&self.formula.name(term), differences)
     }
 
     /// A number's interquartile range, or each pair of a factor's levels.
     pub(super) fn steps(&self, variable: usize) -> Vec<Difference> {
-        let step = |label, low: f64, high: f64, span| Difference { label, cells: vec![(-1.0, vec![(variable, low)]), (1.0, vec![(variable, high)])], span };
+        let step = |label, low: f64, high: f64, span| Difference {
+            label,
+            cells: vec![(-1.0, vec![(variable, low)]), (1.0, vec![(variable, high)])],
+            span,
+        };
         if let Some((low, high)) = self.values[variable].quartiles() {
-            let label = format!("the change as {} rises from {} to {}", self.formula.variables[variable], rounded(low), rounded(high));
+            let label = format!(
+                "the change as {} rises from {} to {}",
+                self.formula.variables[variable],
+                rounded(low),
+                rounded(high)
+            );
             return vec![step(label, low, high, high - low)];
         }
         let levels = self.values[variable].factor().map_or(&[][..], |factor| &factor.levels);
         let pairs = (0..levels.len()).flat_map(|high| (0..high).map(move |low| (low, high)));
-        pairs.take(MOST_COMPARISONS + 1).map(|(low, high)| step(format!("{} minus {}", levels[high], levels[low]), low as f64, high as f64, 1.0)).collect()
+        pairs
+            .take(MOST_COMPARISONS + 1)
+            .map(|(low, high)| {
+                step(format!("{} minus {}", levels[high], levels[low]), low as f64, high as f64, 1.0)
+            })
+            .collect()
     }
 
     fn contrast(&self, name: &str, differences: Vec<Difference>) -> Result<Contrast> {
@@ -119,12 +160,26 @@ impl Design {
         variables.sort_unstable();
         variables.dedup();
         // A variable that interacts with a tested one is held at its reference level or mean.
-        let interacts = |other: &usize| self.formula.fixed.iter().any(|term| term.contains(other) && term.iter().any(|variable| variables.contains(variable)));
-        let held: Cell = (0..self.values.len()).filter(|other| !variables.contains(other)).filter(interacts).map(|other| (other, self.values[other].typical())).collect();
+        let interacts = |other: &usize| {
+            self.formula
+                .fixed
+                .iter()
+                .any(|term| term.contains(other) && term.iter().any(|variable| variables.contains(variable)))
+        };
+        let held: Cell = (0..self.values.len())
+            .filter(|other| !variables.contains(other))
+            .filter(interacts)
+            .map(|other| (other, self.values[other].typical()))
+            .collect();
 
-        let comparisons: Vec<_> = differences.iter().map(|difference| self.comparison(difference, &held)).collect();
+        let comparisons: Vec<_> =
+            differences.iter().map(|difference| self.comparison(difference, &held)).collect();
         let mut basis = Basis::default();
-        let directions: Vec<_> = comparisons.iter().map(|comparison| comparison.weights.clone()).filter(|weights| basis.extend(weights)).collect();
+        let directions: Vec<_> = comparisons
+            .iter()
+            .map(|comparison| comparison.weights.clone())
+            .filter(|weights| basis.extend(weights))
+            .collect();
         if comparisons.iter().any(|comparison| dot(&comparison.weights, &comparison.weights) < 1e-20) {
             refuse!("'{name}' is zero whatever the data: the design does not tell its cells apart");
         }
@@ -133,7 +188,8 @@ impl Design {
             _ => format!("any difference by {name}, reported as the largest pairwise one"),
         };
         for &(variable, value) in &held {
-            let value = self.values[variable].factor().map_or(rounded(value), |factor| factor.levels[0].clone());
+            let value =
+                self.values[variable].factor().map_or(rounded(value), |factor| factor.levels[0].clone());
             description += &format!(", where {} is {value}", self.formula.variables[variable]);
         }
         Ok(Contrast {
@@ -149,9 +205,16 @@ impl Design {
 
     fn comparison(&self, difference: &Difference, held: &Cell) -> Comparison {
         let row = |cell: &Cell| -> Vec<f64> {
-            let set = |variable: usize| cell.iter().chain(held).find(|&&(other, _)| other == variable).map(|&(_, value)| value);
+            let set = |variable: usize| {
+                cell.iter().chain(held).find(|&&(other, _)| other == variable).map(|&(_, value)| value)
+            };
             let mean = |column: &super::Column| {
-                (0..self.samples).map(|sample| column.at(|variable| set(variable).unwrap_or(self.values[variable].at(sample)))).sum::<f64>() / self.samples as f64
+                (0..self.samples)
+                    .map(|sample| {
+                        column.at(|variable| set(variable).unwrap_or(self.values[variable].at(sample)))
+                    })
+                    .sum::<f64>()
+                    / self.samples as f64
             };
             self.columns.iter().map(mean).collect()
         };
@@ -163,15 +226,30 @@ impl Design {
 
     fn groups<'a>(&self, name: &str, cells: impl Iterator<Item = &'a Cell>) -> Result<Vec<Group>> {
         let is_level = |&(variable, _): &(usize, f64)| self.values[variable].factor().is_some();
-        let mut cells: Vec<Vec<(usize, usize)>> = cells.map(|cell| cell.iter().copied().filter(is_level).map(|(variable, level)| (variable, level as usize)).collect()).collect();
+        let mut cells: Vec<Vec<(usize, usize)>> = cells
+            .map(|cell| {
+                cell.iter()
+                    .copied()
+                    .filter(is_level)
+                    .map(|(variable, level)| (variable, level as usize))
+                    .collect()
+            })
+            .collect();
         cells.sort();
         cells.dedup();
         let mut groups = Vec::new();
         for cell in cells {
-            let factors = || cell.iter().filter_map(|&(variable, level)| Some((self.values[variable].factor()?, level)));
+            let factors = || {
+                cell.iter().filter_map(|&(variable, level)| Some((self.values[variable].factor()?, level)))
+            };
             let group = Group {
-                name: factors().map(|(factor, level)| factor.levels[level].as_str()).collect::<Vec<_>>().join("_"),
-                samples: (0..self.samples).filter(|&sample| factors().all(|(factor, level)| factor.codes[sample] == level)).collect(),
+                name: factors()
+                    .map(|(factor, level)| factor.levels[level].as_str())
+                    .collect::<Vec<_>>()
+                    .join("_"),
+                samples: (0..self.samples)
+                    .filter(|&sample| factors().all(|(factor, level)| factor.codes[sample] == level))
+                    .collect(),
             };
             if group.samples.len() < 2 {
                 refuse!(
@@ -190,10 +268,20 @@ impl Design {
 impl Difference {
     /// The difference of differences.
     pub(super) fn across(&self, other: &Self) -> Self {
-        let crossed = |(left, first): &(f64, Cell), (right, second): &(f64, Cell)| (left * right, [&first[..], second].concat());
+        let crossed = |(left, first): &(f64, Cell), (right, second): &(f64, Cell)| {
+            (left * right, [&first[..], second].concat())
+        };
         Self {
-            label: if self.label.is_empty() { other.label.clone() } else { format!("({}) by ({})", self.label, other.label) },
-            cells: self.cells.iter().flat_map(|left| other.cells.iter().map(move |right| crossed(left, right))).collect(),
+            label: if self.label.is_empty() {
+                other.label.clone()
+            } else {
+                format!("({}) by ({})", self.label, other.label)
+            },
+            cells: self
+                .cells
+                .iter()
+                .flat_map(|left| other.cells.iter().map(move |right| crossed(left, right)))
+                .collect(),
             span: self.span * other.span,
         }
     }
@@ -205,7 +293,10 @@ fn rounded(number: f64) -> String {
 
 fn folder_name(name: &str) -> String {
     let words = name.replace(" - ", " vs ");
-    let words: Vec<&str> = words.split(|letter: char| !letter.is_alphanumeric() && letter != '-').filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = words
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '-')
+        .filter(|word| !word.is_empty())
+        .collect();
     let name: String = words.join("_").trim_start_matches('-').chars().take(60).collect();
     // The run folder keeps these names for itself.
     if matches!(name.to_lowercase().as_str(), "" | "store") { format!("{name}_test") } else { name }

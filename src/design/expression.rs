@@ -16,7 +16,9 @@ pub(super) fn parse(text: &str, design: &Design) -> Result<Difference> {
     tokens.end("write it like 'liver - (lung + skin)/2'")?;
     // Slopes of one variable keep its interquartile range; a mixture is taken per unit.
     let span = if parts.iter().all(|(_, part)| part.span == parts[0].1.span) { parts[0].1.span } else { 1.0 };
-    let weighted = |(weight, part): (f64, Difference)| part.cells.into_iter().map(move |(sign, cell)| (weight * sign * span / part.span, cell));
+    let weighted = |(weight, part): (f64, Difference)| {
+        part.cells.into_iter().map(move |(sign, cell)| (weight * sign * span / part.span, cell))
+    };
     let cells: Vec<(f64, Cell)> = parts.into_iter().flat_map(weighted).collect();
     let total: f64 = cells.iter().map(|(weight, _)| weight).sum();
     if total.is_nan() || total.abs() > 1e-9 {
@@ -38,7 +40,9 @@ fn sum(tokens: &mut Tokens, design: &Design) -> Result<Sum> {
         if let Some(number) = tokens.number() {
             weight *= number / divisor(tokens)?;
             if !tokens.take("*") {
-                return Err(tokens.fault("a number needs a * after it; write a level that is a number as dose[10]"));
+                return Err(
+                    tokens.fault("a number needs a * after it; write a level that is a number as dose[10]")
+                );
             }
         }
         let inner = if tokens.take("(") {
@@ -57,7 +61,10 @@ fn divisor(tokens: &mut Tokens) -> Result<f64> {
     if !tokens.take("/") {
         return Ok(1.0);
     }
-    tokens.number().filter(|&number| number != 0.0).ok_or_else(|| tokens.fault("a / needs a number other than zero after it"))
+    tokens
+        .number()
+        .filter(|&number| number != 0.0)
+        .ok_or_else(|| tokens.fault("a / needs a number other than zero after it"))
 }
 
 fn cell(tokens: &mut Tokens, design: &Design) -> Result<Difference> {
@@ -93,7 +100,11 @@ fn atom(tokens: &mut Tokens, design: &Design) -> Result<Difference> {
                 for (code, level) in factor.levels.iter().enumerate() {
                     let names = [format!("{column}[{level}]"), format!("{column}{level}"), level.clone()];
                     let cells = vec![(1.0, vec![(index, code as f64)])];
-                    found.extend(find(&names, &word).map(|_| Difference { label: level.clone(), cells, span: 1.0 }));
+                    found.extend(find(&names, &word).map(|_| Difference {
+                        label: level.clone(),
+                        cells,
+                        span: 1.0,
+                    }));
                     known.push(names[0].clone());
                 }
             }
@@ -101,7 +112,9 @@ fn atom(tokens: &mut Tokens, design: &Design) -> Result<Difference> {
     }
     match (found.pop(), found.is_empty()) {
         (Some(atom), true) => Ok(atom),
-        (Some(_), false) => Err(tokens.fault(&format!("several columns have '{word}'; write it as column[{word}]"))),
+        (Some(_), false) => {
+            Err(tokens.fault(&format!("several columns have '{word}'; write it as column[{word}]")))
+        }
         (None, _) => Err(tokens.fault(&format!("'{word}' is none of {}", known.join(", ")))),
     }
 }

@@ -128,7 +128,8 @@ impl Formula {
             return Ok(vec![Term::new()]);
         }
         if tokens.take("(") {
-            let terms = if tokens.bar_ahead() { self.random_term(tokens)? } else { self.sum(tokens, Vec::new())? };
+            let terms =
+                if tokens.bar_ahead() { self.random_term(tokens)? } else { self.sum(tokens, Vec::new())? };
             tokens.expect(")")?;
             return Ok(terms);
         }
@@ -213,14 +214,26 @@ mod tests {
     #[test]
     fn random_terms_expand_as_in_lme4() {
         let formula = Formula::parse("~ t + (t | a/b) + (1 + t || c)").unwrap();
-        let shapes: Vec<_> = formula.random.iter().map(|term| (term.effects.len(), formula.name(&term.grouping))).collect();
+        let shapes: Vec<_> =
+            formula.random.iter().map(|term| (term.effects.len(), formula.name(&term.grouping))).collect();
         assert_eq!(shapes, [(2, "a".into()), (2, "a:b".into()), (1, "c".into()), (1, "c".into())]);
     }
 
     #[test]
     fn mistakes_are_refused() {
         let deep = format!("~ {}a{}", "(".repeat(500), ")".repeat(500));
-        for text in ["", "y ~ a", "~ a +", "~ (1|)", "~ a b", "~ poly(a, 2)", "~ (a", "~ `a", "~ a*b*c*d*e*f*g*h*i*j", &deep] {
+        for text in [
+            "",
+            "y ~ a",
+            "~ a +",
+            "~ (1|)",
+            "~ a b",
+            "~ poly(a, 2)",
+            "~ (a",
+            "~ `a",
+            "~ a*b*c*d*e*f*g*h*i*j",
+            &deep,
+        ] {
             assert!(Formula::parse(text).is_err(), "{text}");
         }
     }

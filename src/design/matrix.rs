@@ -20,7 +20,9 @@ pub(super) struct Column {
 impl Column {
     /// The column's value where each variable has `value(variable)`.
     pub fn at(&self, value: impl Fn(usize) -> f64) -> f64 {
-        let part = |&(variable, level): &(usize, Option<usize>)| level.map_or(value(variable), |level| f64::from(value(variable) == level as f64));
+        let part = |&(variable, level): &(usize, Option<usize>)| {
+            level.map_or(value(variable), |level| f64::from(value(variable) == level as f64))
+        };
         self.parts.iter().map(part).product::<f64>() - self.centre
     }
 
@@ -31,7 +33,8 @@ impl Column {
     /// R's name for the column; empty for the intercept.
     pub fn name(&self, formula: &Formula, values: &[Values]) -> String {
         let part = |&(variable, level): &(usize, Option<usize>)| {
-            let level = values[variable].factor().zip(level).map_or("", |(factor, level)| &factor.levels[level]);
+            let level =
+                values[variable].factor().zip(level).map_or("", |(factor, level)| &factor.levels[level]);
             format!("{}{level}", formula.variables[variable])
         };
         self.parts.iter().map(part).collect::<Vec<_>>().join(":")
@@ -56,14 +59,26 @@ pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Resul
         for &variable in term {
             let margin: Term = term.iter().copied().filter(|&other| other != variable).collect();
             let levels: Vec<_> = values[variable].factor().map_or(vec![None], |factor| {
-                let covered = if margin.is_empty() { std::mem::replace(&mut has_constant, true) } else { terms.contains(&margin) };
+                let covered = if margin.is_empty() {
+                    std::mem::replace(&mut has_constant, true)
+                } else {
+                    terms.contains(&margin)
+                };
                 (usize::from(covered)..factor.levels.len()).map(Some).collect()
             });
             if columns.len() + own.len() * levels.len() > MOST_COLUMNS {
-                refuse!("the design has more than {MOST_COLUMNS} columns; make a factor with many levels a random term, as in (1|patient)");
+                refuse!(
+                    "the design has more than {MOST_COLUMNS} columns; make a factor with many levels a random term, as in (1|patient)"
+                );
             }
-            let extended = |column: &Column, level| Column { parts: [&column.parts[..], &[(variable, level)]].concat(), centre };
-            own = levels.iter().flat_map(|&level| own.iter().map(move |column| extended(column, level))).collect();
+            let extended = |column: &Column, level| Column {
+                parts: [&column.parts[..], &[(variable, level)]].concat(),
+                centre,
+            };
+            own = levels
+                .iter()
+                .flat_map(|&level| own.iter().map(move |column| extended(column, level)))
+                .collect();
         }
         columns.extend(own);
     }
@@ -72,15 +87,24 @@ pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Resul
 
 /// The fixed columns. An interaction may lose those of its empty or nested cells; any other
 /// redundancy is confounding, and is refused.
-pub(super) fn independent_columns(formula: &Formula, values: &[Values], samples: usize) -> Result<Vec<Column>> {
+pub(super) fn independent_columns(
+    formula: &Formula,
+    values: &[Values],
+    samples: usize,
+) -> Result<Vec<Column>> {
     let all = columns(&formula.fixed, values, true)?;
     let mut basis = Basis::default();
     let mut kept: Vec<Column> = Vec::new();
     let mut dropped = Vec::new();
     for column in &all {
-        if basis.extend(&column.values(values, samples)) { kept.push(column.clone()) } else { dropped.push(column) }
+        if basis.extend(&column.values(values, samples)) {
+            kept.push(column.clone())
+        } else {
+            dropped.push(column)
+        }
     }
-    let lost_whole = |column: &&Column| column.parts.len() < 2 || !kept.iter().any(|other| other.term() == column.term());
+    let lost_whole =
+        |column: &&Column| column.parts.len() < 2 || !kept.iter().any(|other| other.term() == column.term());
     if kept.len() >= samples {
         let last = formula.name(&all[all.len() - 1].term());
         refuse!(
@@ -93,7 +117,11 @@ pub(super) fn independent_columns(formula: &Formula, values: &[Values], samples:
         let matrix: Vec<_> = kept.iter().map(|column| column.values(values, samples)).collect();
         let own = column.values(values, samples);
         let mut others: Vec<String> = (kept.iter().zip(&matrix).zip(least_squares(&matrix, &own)))
-            .filter(|((other, values), weight)| weight * weight * dot(values, values) > 1e-8 * dot(&own, &own) && other.term() != column.term() && !other.parts.is_empty())
+            .filter(|((other, values), weight)| {
+                weight * weight * dot(values, values) > 1e-8 * dot(&own, &own)
+                    && other.term() != column.term()
+                    && !other.parts.is_empty()
+            })
             .map(|((other, _), _)| formula.name(&other.term()))
             .collect();
         others.dedup();

@@ -32,7 +32,9 @@ impl Tokens {
         while let Some(first) = text.chars().next() {
             let quoted = matches!(first, '`' | '"' | '\'');
             let (word, rest) = if quoted {
-                text[1..].split_once(first).ok_or_else(|| tokens.fault(&format!("a {first} is not closed")))?
+                text[1..]
+                    .split_once(first)
+                    .ok_or_else(|| tokens.fault(&format!("a {first} is not closed")))?
             } else if in_word(first) {
                 text.split_at(text.find(|letter| !in_word(letter)).unwrap_or(text.len()))
             } else {

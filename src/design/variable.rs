@@ -1,12 +1,14 @@
 //! The sample sheet's columns as factors and numbers.
 
+use serde::{Deserialize, Serialize};
+
 use super::formula::{Formula, Function};
 use crate::error::{Error, Result, refuse};
 use crate::input::sheet::Sheet;
 use crate::linear::quantile;
 
 /// A categorical variable.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Factor {
     /// The column's name.
     pub name: String,
@@ -32,7 +34,8 @@ impl Factor {
     }
 
     fn encode(&mut self, cells: &[String]) {
-        self.codes = cells.iter().filter_map(|cell| self.levels.iter().position(|level| level == cell)).collect();
+        self.codes =
+            cells.iter().filter_map(|cell| self.levels.iter().position(|level| level == cell)).collect();
     }
 
     /// Reads a column that must vary.
@@ -48,7 +51,10 @@ impl Factor {
     pub(super) fn crossing<'a>(name: String, factors: impl Iterator<Item = &'a Self>) -> Self {
         let factors: Vec<_> = factors.collect();
         let cell = |sample| factors.iter().map(|factor| factor.level(sample)).collect::<Vec<_>>().join("\t");
-        Self::new(name, &(0..factors.first().map_or(0, |factor| factor.codes.len())).map(cell).collect::<Vec<_>>())
+        Self::new(
+            name,
+            &(0..factors.first().map_or(0, |factor| factor.codes.len())).map(cell).collect::<Vec<_>>(),
+        )
     }
 
     /// A sample's level.
@@ -86,14 +92,17 @@ fn constant(column: &str, sheet: &Sheet) -> Error {
 }
 
 /// A variable's value for each sample.
-#[derive(Debug, Clone)]
-pub(super) enum Values {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Values {
+    /// A factor.
     Levels(Factor),
+    /// A continuous variable.
     Numbers(Vec<f64>),
 }
 
 impl Values {
-    pub fn factor(&self) -> Option<&Factor> {
+    pub(super) fn factor(&self) -> Option<&Factor> {
         match self {
             Self::Levels(factor) => Some(factor),
             Self::Numbers(_) => None,
@@ -101,7 +110,7 @@ impl Values {
     }
 
     /// A sample's number, or its level's index.
-    pub fn at(&self, sample: usize) -> f64 {
+    pub(super) fn at(&self, sample: usize) -> f64 {
         match self {
             Self::Levels(factor) => factor.codes[sample] as f64,
             Self::Numbers(numbers) => numbers[sample],
@@ -109,7 +118,7 @@ impl Values {
     }
 
     /// The reference level's index, or the mean.
-    pub fn typical(&self) -> f64 {
+    pub(super) fn typical(&self) -> f64 {
         match self {
             Self::Levels(_) => 0.0,
             Self::Numbers(numbers) => numbers.iter().sum::<f64>() / numbers.len() as f64,
@@ -117,7 +126,7 @@ impl Values {
     }
 
     /// A number's quartiles, or its extremes when they coincide.
-    pub fn quartiles(&self) -> Option<(f64, f64)> {
+    pub(super) fn quartiles(&self) -> Option<(f64, f64)> {
         let Self::Numbers(numbers) = self else { return None };
         let mut sorted = numbers.clone();
         sorted.sort_by(f64::total_cmp);
@@ -131,7 +140,8 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
     let mut all = Vec::new();
     for (index, variable) in formula.variables.iter().enumerate() {
         let column = &variable.column;
-        let groups = variable.function == Function::Factor || formula.random.iter().any(|term| term.grouping.contains(&index));
+        let groups = variable.function == Function::Factor
+            || formula.random.iter().any(|term| term.grouping.contains(&index));
         all.push(match (if groups { None } else { sheet.numbers(column)? }, variable.function) {
             (None, Function::Log) => refuse!("log({column}) needs numbers, but '{column}' is a factor"),
             (None, _) => Values::Levels(Factor::read(column, sheet)?),
@@ -140,7 +150,9 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
     }
     let names: Vec<_> = formula.variables.iter().map(|variable| &variable.column).collect();
     for reference in references {
-        let Some((column, level)) = reference.split_once('=').map(|(column, level)| (column.trim(), level.trim())) else {
+        let Some((column, level)) =
+            reference.split_once('=').map(|(column, level)| (column.trim(), level.trim()))
+        else {
             refuse!("--reference '{reference}' must be COLUMN=LEVEL, as in group=normal");
         };
         let Some(Values::Levels(factor)) = find(&names, column).map(|index| &mut all[index]) else {
@@ -148,7 +160,9 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
         };
         match find(&factor.levels, level) {
             Some(level) => factor.put_first(level),
-            None => refuse!("--reference '{reference}': the levels of {column} are {}", factor.levels.join(", ")),
+            None => {
+                refuse!("--reference '{reference}': the levels of {column} are {}", factor.levels.join(", "))
+            }
         }
     }
     Ok(all)
@@ -163,7 +177,11 @@ fn from_numbers(column: &str, numbers: Vec<f64>, function: Function, sheet: &She
     }
     if function == Function::Log {
         if let Some(sample) = numbers.iter().position(|&number| number <= 0.0) {
-            let problem = format!("log({column}) needs positive numbers, but sample '{}' has {}", sheet.samples()[sample], numbers[sample]);
+            let problem = format!(
+                "log({column}) needs positive numbers, but sample '{}' has {}",
+                sheet.samples()[sample],
+                numbers[sample]
+            );
             return Err(Error::at_line(sheet.path(), sheet.line(sample), problem));
         }
         return Ok(Values::Numbers(numbers.into_iter().map(libm::log).collect()));

@@ -66,15 +66,47 @@ impl Tally {
         }
     }
 
+    /// At some strengths from `least` up: the strength, the observed calls at least as strong, and
+    /// the mean number of such null calls in `tracks` tracks.
+    pub fn curve(&self, least: f32, tracks: usize) -> Vec<(f32, u64, f64)> {
+        let at = |bin: usize| {
+            let (observed, null): (u64, u64) =
+                (self.observed[bin..].iter().sum(), self.entering[bin..].iter().sum());
+            (f32::from_bits(WEAKEST.to_bits() + ((bin as u32) << 15)), observed, null as f64 / tracks as f64)
+        };
+        (bin(least).unwrap_or(0)..BINS)
+            .step_by(16)
+            .map(at)
+            .take_while(|&(_, observed, null)| observed > 0 || null > 0.0)
+            .collect()
+    }
+
+    /// For each strength, the share of all null calls that are at least as strong.
+    pub fn p_values(&self) -> Calibration {
+        let mut weaker: u64 = 0;
+        let total: u64 = self.entering.iter().sum();
+        let share = |&count: &u64| {
+            weaker += count;
+            (total + count + 1 - weaker) as f64 / (total + 1) as f64
+        };
+        Calibration { q: self.entering.iter().map(share).collect() }
+    }
+
     /// The q-value of each strength, from `tracks` null tracks.
     pub fn calibrate(&self, tracks: usize) -> Calibration {
+        self.calibrate_from(tracks, tracks)
+    }
+
+    /// The same when the calls of only `counted` of the tracks were tallied, and stand for them all.
+    pub fn calibrate_from(&self, counted: usize, tracks: usize) -> Calibration {
+        let weight = (tracks + 1) as f64 / (counted + 1) as f64;
         let (mut calls, mut null) = (0, 0);
         let mut q = vec![1.0; BINS];
         for bin in (0..BINS).rev() {
             calls += self.observed[bin];
             null += self.entering[bin];
             if calls > 0 {
-                q[bin] = (null + 1) as f64 / (tracks + 1) as f64 / calls as f64;
+                q[bin] = (null as f64 * weight + 1.0) / (tracks + 1) as f64 / calls as f64;
             }
             null -= self.leaving[bin];
         }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 /// A stretch of a contig, 0-based and half-open as in BED: it holds the 1-based positions
 /// `start + 1 ..= end`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Interval {
     /// The contig, as the file spells it.
     pub chrom: String,
@@ -20,6 +20,22 @@ pub struct Interval {
     pub end: u32,
     /// The fourth column, if there is one.
     pub name: Option<String>,
+}
+
+impl std::str::FromStr for Interval {
+    type Err = &'static str;
+
+    /// Reads `chr19:1,000-5,000` (1-based and inclusive), `chr19:1000` or `chr19`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (chrom, span) = text.trim().rsplit_once(':').unwrap_or((text.trim(), "1-4294967295"));
+        let (first, last) = span.split_once(['-', '–']).unwrap_or((span, span));
+        match [first, last].map(|end| end.trim().replace([',', '_'], "").parse::<u32>()) {
+            [Ok(first), Ok(end)] if first <= end => {
+                Ok(Self { chrom: chrom.into(), start: first.saturating_sub(1), end, name: None })
+            }
+            _ => Err("write CHROM:FIRST-LAST, such as chr19:1000-5000, with FIRST at most LAST"),
+        }
+    }
 }
 
 /// Reads every interval, in the file's order. Track lines, comments and a header are skipped.

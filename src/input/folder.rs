@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{FolderLock, LOCK_FILE};
+use crate::files::{FolderLock, LOCK_FILE, names_in};
 use crate::store::Store;
 use crate::store::manifest::{self, BLOCKS_PREFIX, Manifest};
 
@@ -16,13 +16,6 @@ const PARTS_PREFIX: &str = "parts-";
 fn is_ours(name: &str, prefix: &str) -> bool {
     name.strip_prefix(prefix)
         .is_some_and(|rest| rest.len() == 16 && rest.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-fn names_in(dir: &Path) -> Result<Vec<String>> {
-    if !dir.exists() {
-        return Ok(Vec::new());
-    }
-    fs::read_dir(dir).at(dir)?.map(|entry| Ok(entry.at(dir)?.file_name().to_string_lossy().into())).collect()
 }
 
 fn remove_folder(path: &Path) -> Result<()> {

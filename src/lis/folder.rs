@@ -1,15 +1,13 @@
 //! The output folder: whose it is, and the order in which its files appear.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::{Settings, Summary};
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{self, FolderLock, LOCK_FILE, PARTIAL_SUFFIX};
+use crate::files::{self, FolderLock};
 use crate::output::table::TableWriter;
 
 const COMMAND: &str = "lis";
@@ -24,17 +22,9 @@ struct Input {
 
 impl Input {
     fn new(path: &Path) -> Result<Self> {
-        let mut xxh3 = None;
-        if fs::metadata(path).at(path)?.is_file() {
-            let (mut file, mut hash) =
-                (BufReader::with_capacity(1 << 18, File::open(path).at(path)?), Xxh3::new());
-            while let bytes @ [_, ..] = file.fill_buf().at(path)? {
-                hash.update(bytes);
-                let length = bytes.len();
-                file.consume(length);
-            }
-            xxh3 = Some(format!("{:016x}", hash.digest()));
-        }
+        let checksum =
+            fs::metadata(path).at(path)?.is_file().then(|| files::checksum_file(path)).transpose()?;
+        let xxh3 = checksum.map(|checksum| format!("{checksum:016x}"));
         Ok(Self { path: path.display().to_string(), xxh3 })
     }
 }
@@ -103,12 +93,7 @@ impl Folder {
 
 impl Identity {
     fn check(&self, folder: &Path) -> Result<()> {
-        let entries = match fs::read_dir(folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>).at(folder)?,
-        };
-        let mut names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        if names.all(|name| name == LOCK_FILE || name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX)) {
+        if files::names_in(folder)?.iter().all(|name| files::is_transient(name)) {
             return Ok(());
         }
         let same = |(old, new): (&Input, &Input)| old.xxh3.is_some() && old.xxh3 == new.xxh3;

@@ -75,7 +75,8 @@ fn sparse(values: impl IntoIterator<Item = f64>) -> Cells {
 impl Equations {
     /// The equations of a whole design.
     pub fn new(design: &Design) -> Result<Self> {
-        let group_of = design.variance_groups.as_ref().map_or(vec![0; design.samples], |groups| groups.codes.clone());
+        let group_of =
+            design.variance_groups.as_ref().map_or(vec![0; design.samples], |groups| groups.codes.clone());
         Self::build(&design.fixed, &design.random, group_of)
     }
 
@@ -100,11 +101,17 @@ impl Equations {
             let mut effects = Basis::spanning(&given).vectors;
             effects.iter_mut().flatten().for_each(|value| *value *= (samples as f64).sqrt());
             for level in 0..term.grouping.levels.len() {
-                let inside = |effect: &Vec<f64>| (0..samples).filter(|&sample| term.grouping.codes[sample] == level).map(|sample| (sample, effect[sample])).collect();
+                let inside = |effect: &Vec<f64>| {
+                    (0..samples)
+                        .filter(|&sample| term.grouping.codes[sample] == level)
+                        .map(|sample| (sample, effect[sample]))
+                        .collect()
+                };
                 cells.extend(effects.iter().map(inside));
             }
             let weights: Vec<_> = effects.iter().map(|effect| least_squares(&given, effect)).collect();
-            let effects = (0..given.len()).map(|own| weights.iter().map(|weights| weights[own]).collect()).collect();
+            let effects =
+                (0..given.len()).map(|own| weights.iter().map(|weights| weights[own]).collect()).collect();
             terms.push(Term { levels: term.grouping.levels.len(), effects, entries: Vec::new() });
             for effect in 0..given.len() {
                 parameters.push(Parameter::Variance);
@@ -113,7 +120,10 @@ impl Equations {
         }
         parameters.extend(vec![Parameter::Residual; groups - 1]);
         if parameters.len() > MOST_PARAMETERS {
-            refuse!("the design has {} variance parameters, and at most {MOST_PARAMETERS} can be fitted; simplify its random terms", parameters.len());
+            refuse!(
+                "the design has {} variance parameters, and at most {MOST_PARAMETERS} can be fitted; simplify its random terms",
+                parameters.len()
+            );
         }
         let random_columns = cells.len();
         cells.extend(fixed.iter().map(|column| sparse(column.iter().copied())));
@@ -122,17 +132,37 @@ impl Equations {
         order.sort_by_key(|&column| cells[column].len());
         let mut place = vec![0; order.len()];
         order.iter().enumerate().for_each(|(at, &column)| place[column] = at);
-        let columns = order.iter().map(|&column| Column { cells: std::mem::take(&mut cells[column]), is_random: column < random_columns, entries: 0..0 }).collect();
+        let columns = order
+            .iter()
+            .map(|&column| Column {
+                cells: std::mem::take(&mut cells[column]),
+                is_random: column < random_columns,
+                entries: 0..0,
+            })
+            .collect();
         let fixed = place[random_columns..].to_vec();
-        let mut equations = Self { columns, rows: Vec::new(), products: Vec::new(), targets: Vec::new(), fixed, terms, group_of, groups, parameters };
+        let mut equations = Self {
+            columns,
+            rows: Vec::new(),
+            products: Vec::new(),
+            targets: Vec::new(),
+            fixed,
+            terms,
+            group_of,
+            groups,
+            parameters,
+        };
         equations.lay_out()?;
 
         let mut first = 0;
         for term in 0..equations.terms.len() {
             let (levels, size) = (equations.terms[term].levels, equations.terms[term].effects.len());
             let pairs = (0..size).flat_map(|a| (0..=a).map(move |b| (a, b)));
-            let entry = |level: usize, (a, b): (usize, usize)| equations.entry(place[first + level * size + a], place[first + level * size + b]);
-            equations.terms[term].entries = pairs.map(|pair| (0..levels).map(|level| entry(level, pair)).collect()).collect();
+            let entry = |level: usize, (a, b): (usize, usize)| {
+                equations.entry(place[first + level * size + a], place[first + level * size + b])
+            };
+            equations.terms[term].entries =
+                pairs.map(|pair| (0..levels).map(|level| entry(level, pair)).collect()).collect();
             first += levels * size;
         }
         Ok(equations)
@@ -146,7 +176,8 @@ impl Equations {
             column.cells.iter().for_each(|&(sample, value)| by_sample[sample].push((place, value)));
         }
         // Elimination spreads a sample's columns from the first of them to the rest.
-        let mut below: Vec<BTreeSet<usize>> = (0..response).map(|place| BTreeSet::from([place, response])).collect();
+        let mut below: Vec<BTreeSet<usize>> =
+            (0..response).map(|place| BTreeSet::from([place, response])).collect();
         for row in by_sample.iter().filter(|row| !row.is_empty()) {
             below[row[0].0].extend(row.iter().map(|&(place, _)| place));
         }
@@ -155,7 +186,9 @@ impl Equations {
             let rows: Vec<usize> = std::mem::take(&mut below[place]).into_iter().collect();
             steps += rows.len().pow(2) / 2;
             if steps > MOST_STEPS {
-                refuse!("the design is too large: one locus would take more than {MOST_STEPS} steps; use fewer covariates or crossed levels");
+                refuse!(
+                    "the design is too large: one locus would take more than {MOST_STEPS} steps; use fewer covariates or crossed levels"
+                );
             }
             if let Some(parent) = below.get_mut(rows[1]) {
                 parent.extend(&rows[1..]);
@@ -176,7 +209,9 @@ impl Equations {
         }
         for column in &self.columns {
             for upper in column.entries.start + 1..column.entries.end {
-                let targets: Vec<u32> = (upper..column.entries.end).map(|lower| self.entry(self.rows[lower], self.rows[upper]) as u32).collect();
+                let targets: Vec<u32> = (upper..column.entries.end)
+                    .map(|lower| self.entry(self.rows[lower], self.rows[upper]) as u32)
+                    .collect();
                 self.targets.extend(targets);
             }
         }
@@ -186,7 +221,8 @@ impl Equations {
     /// The entry that joins two columns.
     fn entry(&self, first: usize, second: usize) -> usize {
         self.columns.get(first.min(second)).map_or(self.rows.len() - 1, |column| {
-            column.entries.start + self.rows[column.entries.clone()].partition_point(|&row| row < first.max(second))
+            column.entries.start
+                + self.rows[column.entries.clone()].partition_point(|&row| row < first.max(second))
         })
     }
 }

@@ -30,7 +30,16 @@ impl Scale {
             Self::Identity => value,
             Self::Arcsine => {
                 // Abramowitz and Stegun 4.4.46.
-                let series = [FRAC_PI_2, -0.214_598_8, 0.088_978_99, -0.050_174_303, 0.030_891_88, -0.017_088_126, 0.006_670_09, -0.001_262_491_1];
+                let series = [
+                    FRAC_PI_2,
+                    -0.214_598_8,
+                    0.088_978_99,
+                    -0.050_174_303,
+                    0.030_891_88,
+                    -0.017_088_126,
+                    0.006_670_09,
+                    -0.001_262_491_1,
+                ];
                 let edge = (value.min(-value + 1.0) * 2.0).max(0.0);
                 (-(edge.sqrt() * polynomial(-edge + 1.0, series)) + FRAC_PI_2).copysign(value - 0.5)
             }
@@ -54,7 +63,11 @@ impl Scale {
     /// The difference of proportions between two values `gap` apart about `midpoint`.
     #[inline(always)]
     pub fn difference<S: Simd>(self, midpoint: f32x16<S>, gap: f32x16<S>) -> f32x16<S> {
-        if self == Self::Identity { gap } else { self.invert(midpoint + gap * 0.5) - self.invert(midpoint - gap * 0.5) }
+        if self == Self::Identity {
+            gap
+        } else {
+            self.invert(midpoint + gap * 0.5) - self.invert(midpoint - gap * 0.5)
+        }
     }
 
     /// The gap at which [`Self::difference`] equals `difference`; infinite if it never does.

@@ -47,7 +47,9 @@ pub struct Solver<'a, S: Simd> {
     work: Vec<Batch<S>>,
     coefficients: Vec<Batch<S>>,
     /// The penalised residual sum of squares.
-    pub rss: Batch<S>,
+    pub(super) rss: Batch<S>,
+    /// Its least value, below which it is rounding error.
+    rounding: Batch<S>,
     /// The samples present, less the fixed columns that they support.
     pub df: Batch<S>,
 }
@@ -69,6 +71,7 @@ impl<'a, S: Simd> Solver<'a, S> {
             work: vec![zero; equations.samples().max(columns + 1)],
             coefficients: vec![zero; columns + 1],
             rss: zero,
+            rounding: zero,
             df: zero,
         }
     }
@@ -185,9 +188,16 @@ impl<'a, S: Simd> Solver<'a, S> {
                 targets = rest;
             }
         }
-        self.rss = self.factor[entries - 1].max(total * 1e-13 + 1e-30);
+        self.rounding = total * 1e-13 + 1e-30;
+        self.rss = self.factor[entries - 1].max(self.rounding);
         self.df = df;
         if searched { deviance + df * ln_double(self.rss) } else { zero }
+    }
+
+    /// The estimate of s, which is zero where the fit is exact.
+    #[inline(always)]
+    pub fn residual_variance(&self) -> Batch<S> {
+        self.rss.simd_gt(self.rounding).select(self.rss / self.df.max(1.0), self.rss * 0.0)
     }
 
     /// Writes L⁻¹c to `solved`, for weights c on the fixed coefficients, and returns c′M⁻¹c: the

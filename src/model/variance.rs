@@ -129,7 +129,13 @@ impl<S: Simd> Solver<'_, S> {
 
     /// The gradient, with the Hessian left in `curvature`.
     #[inline(always)]
-    fn derivatives(&mut self, simd: S, at: &Parameters<S>, deviance: Batch<S>, curvature: &mut Curvature<S>) -> Parameters<S> {
+    fn derivatives(
+        &mut self,
+        simd: S,
+        at: &Parameters<S>,
+        deviance: Batch<S>,
+        curvature: &mut Curvature<S>,
+    ) -> Parameters<S> {
         let (kinds, zero) = (&self.equations.parameters, Batch::splat(simd, 0.0));
         let (size, hessian) = (curvature.size, &mut curvature.factor);
         let (mut gradient, mut ahead, mut point) = (*at, *at, *at);
@@ -142,14 +148,16 @@ impl<S: Simd> Solver<'_, S> {
             hessian[i * size + i] = (ahead[i] + behind - deviance * 2.0) * (1.0 / (STEP * STEP));
             for j in 0..i {
                 point[j] = at[j] + STEP;
-                hessian[i * size + j] = (self.factorise(simd, &point) - ahead[i] - ahead[j] + deviance) * (1.0 / (STEP * STEP));
+                hessian[i * size + j] =
+                    (self.factorise(simd, &point) - ahead[i] - ahead[j] + deviance) * (1.0 / (STEP * STEP));
                 point[j] = at[j];
             }
             point[i] = at[i];
         }
         for i in 0..size {
             let (low, _, high) = kinds[i].range();
-            let bound = (at[i].simd_le(low) & gradient[i].simd_ge(0.0)) | (at[i].simd_ge(high) & gradient[i].simd_le(0.0));
+            let bound = (at[i].simd_le(low) & gradient[i].simd_ge(0.0))
+                | (at[i].simd_ge(high) & gradient[i].simd_le(0.0));
             let inverse = bound.select(zero, (zero + 1.0) / hessian[i * size + i].abs().max(1e-3));
             hessian[i * size + i] = inverse;
             for j in (i + 1..size).rev() {
@@ -194,7 +202,7 @@ impl<S: Simd> Solver<'_, S> {
     pub fn components(&self, simd: S, optimum: &Optimum<S>, components: &mut Vec<Batch<S>>) {
         self.ratios(simd, &optimum.parameters, components);
         for component in components {
-            *component *= self.rss / self.df.max(1.0);
+            *component *= self.residual_variance();
         }
     }
 
@@ -222,13 +230,15 @@ impl<S: Simd> Solver<'_, S> {
             width[i] = (optimum.parameters[i] + reach).min(kind.range().2) - low[i];
         }
         let points = 24 * kinds.len() * kinds.len().min(3);
-        let [mut mass, mut shift, mut square, mut precision, mut logarithm] = [zero + 1e-300, zero, zero, zero, zero];
+        let [mut mass, mut shift, mut square, mut precision, mut logarithm] =
+            [zero + 1e-300, zero, zero, zero, zero];
         for index in 0..points {
             let mut point = low;
             for i in 0..kinds.len() {
                 point[i] += width[i] * hammersley(index, points, i);
             }
-            let log_density = (optimum.deviance - self.factorise(simd, &point)) * 0.5 + self.log_prior(simd, &point);
+            let log_density =
+                (optimum.deviance - self.factorise(simd, &point)) * 0.5 + self.log_prior(simd, &point);
             let weight = exp_double(log_density.max(-300.0));
             let (estimate, variance) = self.contrast(simd, weights);
             let variance = (variance * self.rss / df).max(1e-100);
@@ -242,7 +252,11 @@ impl<S: Simd> Solver<'_, S> {
         // For a t, the gap is ln(ν/2) − ψ(ν/2) ≈ 1/ν + 1/(3ν²).
         let gap = (ln_double(precision) + logarithm / mass).max(0.0) + (df * 3.0 + 1.0) / (df * df * 3.0);
         let df = ((gap * (4.0 / 3.0) + 1.0).sqrt() + 1.0) / (gap * 2.0);
-        Student { centre: peak + shift, variance: (zero + 1.0) / precision + (square / mass - shift * shift).max(0.0), df }
+        Student {
+            centre: peak + shift,
+            variance: (zero + 1.0) / precision + (square / mass - shift * shift).max(0.0),
+            df,
+        }
     }
 
     #[inline(always)]

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::draws::{Chunk, Draws, Link, Margins, STEPS_PER_SD};
 use super::sampler::{Recipe, Sampler, Sampling};
-use super::tile::{Content, Rows, TileReader, TileWriter};
+use super::tile::{Content, Rows, TileReader, TileWriter, tile_path};
 use crate::error::{Error, Result, refuse};
 use crate::genome::{Genome, cut};
 use crate::input::contig::canonical;
-use crate::sealed::Record;
+use crate::sealed::{Record, SealedFile};
 
 /// The loci in a row group: the least that a query reads.
 pub const CHUNK: usize = 2048;
@@ -99,7 +99,13 @@ impl Layout {
     }
 
     /// Samples a tile and writes its file. The recipe must reach beyond the tile on both sides.
-    pub fn write_tile(&self, folder: &Path, tile: usize, margins: &Margins, recipe: &Recipe) -> Result<Extent> {
+    pub fn write_tile(
+        &self,
+        folder: &Path,
+        tile: usize,
+        margins: &Margins,
+        recipe: &Recipe,
+    ) -> Result<Extent> {
         let loci = self.tile(tile);
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
         let mut writer = TileWriter::new(folder, tile);
@@ -107,13 +113,28 @@ impl Layout {
             let mut draws = Draws::new(self.encoding == Encoding::Lossless);
             sampler.sample(recipe, chunk.clone(), &mut draws);
             let content = match self.encoding {
-                Encoding::Compact => Content::Recipe(recipe, chunk.start - recipe.start..chunk.end - recipe.start),
+                Encoding::Compact => {
+                    Content::Recipe(recipe, chunk.start - recipe.start..chunk.end - recipe.start)
+                }
                 _ => Content::Draws(draws),
             };
-            writer.write(self.genome.chroms(chunk.clone()), margins, chunk.start - loci.start..chunk.end - loci.start, content)?;
+            writer.write(
+                self.genome.chroms(chunk.clone()),
+                margins,
+                chunk.start - loci.start..chunk.end - loci.start,
+                content,
+            )?;
         }
         writer.finish()?;
-        Ok(Extent { maxima: sampler.maxima(), first_positions: margins.positions.iter().copied().step_by(CHUNK).collect() })
+        Ok(Extent {
+            maxima: sampler.maxima(),
+            first_positions: margins.positions.iter().copied().step_by(CHUNK).collect(),
+        })
+    }
+
+    /// Checks every byte of a tile's file.
+    pub fn check_tile(&self, folder: &Path, tile: usize) -> Result<()> {
+        SealedFile::open(&tile_path(folder, tile))?.check()
     }
 
     /// Completes the archive, given the merged extent of all its tiles.
@@ -156,12 +177,16 @@ impl Archive {
     /// It is an error if no interval is on a contig of the archive.
     pub fn locate(&self, intervals: &[(&str, u32, u32)]) -> Result<Vec<Range<usize>>> {
         let genome = &self.layout().genome;
-        let contigs: HashMap<_, _> = genome.names.iter().enumerate().map(|(contig, name)| (canonical(name), contig)).collect();
+        let contigs: HashMap<_, _> =
+            genome.names.iter().enumerate().map(|(contig, name)| (canonical(name), contig)).collect();
         let mut ends = Vec::new();
         for (index, &(chrom, first, last)) in intervals.iter().enumerate() {
             if let Some(&contig) = contigs.get(canonical(chrom)) {
                 let first = u64::from(first);
-                ends.extend([(contig, first, 2 * index), (contig, first.max(u64::from(last) + 1), 2 * index + 1)]);
+                ends.extend([
+                    (contig, first, 2 * index),
+                    (contig, first.max(u64::from(last) + 1), 2 * index + 1),
+                ]);
             }
         }
         if let (Some((chrom, ..)), true) = (intervals.first(), ends.is_empty()) {
@@ -197,19 +222,24 @@ fn cached<T>(cache: &mut VecDeque<(usize, T)>, key: usize, make: impl FnOnce() -
 impl Reader<'_> {
     fn rows(&mut self, chunk: usize, positions_only: bool) -> Result<Rows> {
         let per_tile = self.archive.layout().tile_loci / CHUNK;
-        let tile = cached(&mut self.tiles, chunk / per_tile, || TileReader::open(&self.archive.folder, chunk / per_tile))?;
+        let tile = cached(&mut self.tiles, chunk / per_tile, || {
+            TileReader::open(&self.archive.folder, chunk / per_tile)
+        })?;
         tile.read(chunk % per_tile, positions_only)
     }
 
     /// The first locus of a contig at or after a position, or the contig's end.
     fn first_from(&mut self, contig: usize, position: u64) -> Result<usize> {
         let loci = self.archive.layout().genome.contig(contig);
-        let later = &self.archive.manifest.extent.first_positions[loci.start / CHUNK + 1..loci.end.div_ceil(CHUNK)];
+        let later =
+            &self.archive.manifest.extent.first_positions[loci.start / CHUNK + 1..loci.end.div_ceil(CHUNK)];
         let chunk = loci.start / CHUNK + later.partition_point(|&first| u64::from(first) < position);
         let mut cache = std::mem::take(&mut self.positions);
         let positions = cached(&mut cache, chunk, || Ok(self.rows(chunk, true)?.margins().positions))?;
         let own = loci.start.max(chunk * CHUNK)..loci.end.min((chunk + 1) * CHUNK);
-        let found = own.start + positions[own.start % CHUNK..][..own.len()].partition_point(|&other| u64::from(other) < position);
+        let found = own.start
+            + positions[own.start % CHUNK..][..own.len()]
+                .partition_point(|&other| u64::from(other) < position);
         self.positions = cache;
         Ok(found)
     }
@@ -225,7 +255,8 @@ impl Reader<'_> {
             let near = layout.genome.around(&loci, sampler.reach());
             let mut recipe = Recipe { start: near.start / CHUNK * CHUNK, ..Recipe::default() };
             for neighbour in near.start / CHUNK..near.end.div_ceil(CHUNK) {
-                if neighbour == index { rows.clone() } else { self.rows(neighbour, false)? }.extend(&mut recipe);
+                if neighbour == index { rows.clone() } else { self.rows(neighbour, false)? }
+                    .extend(&mut recipe);
             }
             let mut draws = Draws::new(false);
             sampler.sample(&recipe, loci.clone(), &mut draws);

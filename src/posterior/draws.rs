@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, i8x64, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Scale;
+use crate::model::{Scale, lanes, put_lanes};
 use crate::simd::{self, LANES, Lanes};
 
 /// Codes to a standard deviation. Rounding thus moves a draw by less than sd/16.
@@ -67,7 +67,8 @@ impl Draws {
             Self::Codes { codes, outliers } => {
                 let (codes, outliers) = (&codes[cells.clone()], among(outliers, &cells));
                 let inside = dispatch!(simd::level(), simd => count_inside(simd, codes, low, high));
-                codes.len() - inside - outliers.len() + outliers.iter().map(|&(_, value)| outside(value)).sum::<usize>()
+                codes.len() - inside - outliers.len()
+                    + outliers.iter().map(|&(_, value)| outside(value)).sum::<usize>()
             }
         }
     }
@@ -76,7 +77,8 @@ impl Draws {
 /// How many codes, escapes aside, stand for values from `low` to `high`.
 #[inline(always)]
 fn count_inside<S: Simd>(simd: S, codes: &[i8], low: f32, high: f32) -> usize {
-    let (least, most) = ((low * STEPS_PER_SD).ceil().max(-LARGEST_CODE), (high * STEPS_PER_SD).floor().min(LARGEST_CODE));
+    let (least, most) =
+        ((low * STEPS_PER_SD).ceil().max(-LARGEST_CODE), (high * STEPS_PER_SD).floor().min(LARGEST_CODE));
     if least > most {
         return 0;
     }
@@ -122,6 +124,20 @@ pub struct Link {
     pub delta_on_effect: bool,
 }
 
+impl Link {
+    /// The difference at each locus's posterior mean.
+    pub fn differences(&self, margins: &Margins) -> Vec<f32> {
+        let [mut mean, midpoint, offset] = [&margins.mean, &margins.midpoint, &margins.offset]
+            .map(|column| [column, &[0.0; LANES][..]].concat());
+        dispatch!(simd::level(), simd => for first in (0..margins.mean.len()).step_by(LANES) {
+            let difference = self.scale.difference(lanes(simd, &midpoint, first), lanes(simd, &mean, first) * self.span);
+            put_lanes(difference + lanes(simd, &offset, first), &mut mean, first);
+        });
+        mean.truncate(margins.mean.len());
+        mean
+    }
+}
+
 /// Consecutive loci with their draws.
 #[derive(Debug, Clone)]
 pub struct Chunk {
@@ -150,7 +166,13 @@ impl Chunk {
     /// How many of a locus's draws have a difference that exceeds `delta` in size.
     pub fn count_beyond(&self, row: usize, delta: f32) -> usize {
         let (Margins { mean, sd, midpoint, offset, .. }, link) = (&self.margins, self.link);
-        let effect = |difference: f32| if link.delta_on_effect { difference } else { link.scale.gap(midpoint[row], difference - offset[row]) / link.span };
+        let effect = |difference: f32| {
+            if link.delta_on_effect {
+                difference
+            } else {
+                link.scale.gap(midpoint[row], difference - offset[row]) / link.span
+            }
+        };
         let high = effect(delta);
         let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
         let standard = |effect: f32| (effect - mean[row]) / sd[row];

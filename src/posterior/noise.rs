@@ -36,7 +36,9 @@ pub(super) struct DrawWords([[u32; LANES]; 4]);
 
 impl DrawWords {
     pub fn new(block: usize) -> Self {
-        Self(each!(k => std::array::from_fn(|lane| split_mix(0, (block * ROW + k * LANES + lane) as u64) as u32)))
+        Self(
+            each!(k => std::array::from_fn(|lane| split_mix(0, (block * ROW + k * LANES + lane) as u64) as u32)),
+        )
     }
 
     #[inline(always)]
@@ -106,9 +108,13 @@ impl StudentMap {
 
     #[cold]
     fn fit(df: f64) -> Self {
-        let nodes = [1.0, 3.0, 5.0, 7.0, 9.0, 11.0].map(|odd| 20.0 - 20.0 * libm::cos(odd * std::f64::consts::PI / 12.0));
-        let ratios = nodes.map(|square| libm::log(t_from_z(square.sqrt(), df) * ((df - 2.0) / df / square).sqrt()));
-        let powers: Vec<_> = (0..6).map(|power| nodes.iter().map(|&node| libm::pow(node, f64::from(power))).collect()).collect();
+        let nodes = [1.0, 3.0, 5.0, 7.0, 9.0, 11.0]
+            .map(|odd| 20.0 - 20.0 * libm::cos(odd * std::f64::consts::PI / 12.0));
+        let ratios =
+            nodes.map(|square| libm::log(t_from_z(square.sqrt(), df) * ((df - 2.0) / df / square).sqrt()));
+        let powers: Vec<_> = (0..6)
+            .map(|power| nodes.iter().map(|&node| libm::pow(node, f64::from(power))).collect())
+            .collect();
         let coefficients = least_squares(&powers, &ratios);
         Self(std::array::from_fn(|power| coefficients[power] as f32))
     }
@@ -142,8 +148,13 @@ mod tests {
         for z in [0.0, 0.5, 1.0, 2.0, 3.0, 4.0, 4.5] {
             let expected = 64.0 * 200_000.0 * ln_normal_tail(z).exp();
             for sign in [1.0, -1.0] {
-                let found = rows.iter().flat_map(Row::values).filter(|&&value| sign * f64::from(value) > z).count() as f64;
-                assert!((found - expected).abs() < 4.0 * expected.sqrt(), "{found} beyond {z}, not {expected}");
+                let found =
+                    rows.iter().flat_map(Row::values).filter(|&&value| sign * f64::from(value) > z).count()
+                        as f64;
+                assert!(
+                    (found - expected).abs() < 4.0 * expected.sqrt(),
+                    "{found} beyond {z}, not {expected}"
+                );
             }
         }
     }
@@ -152,9 +163,13 @@ mod tests {
     fn draws_and_coefficients_are_uncorrelated() {
         let rows = normals(10_000);
         for shape in [|x: f32| x, |x: f32| (x * x - 1.0) / 2_f32.sqrt()] {
-            let rows: Vec<_> = rows.iter().map(|row| Row::from_fn(|draw| shape(row.values()[draw]))).collect();
-            for (lag, first, second) in (0..2).flat_map(|lag| (0..64).flat_map(move |first| (0..first + lag).map(move |second| (lag, first, second)))) {
-                let sum: f32 = rows.iter().zip(&rows[lag..]).map(|(a, b)| a.values()[first] * b.values()[second]).sum();
+            let rows: Vec<_> =
+                rows.iter().map(|row| Row::from_fn(|draw| shape(row.values()[draw]))).collect();
+            for (lag, first, second) in (0..2).flat_map(|lag| {
+                (0..64).flat_map(move |first| (0..first + lag).map(move |second| (lag, first, second)))
+            }) {
+                let sum: f32 =
+                    rows.iter().zip(&rows[lag..]).map(|(a, b)| a.values()[first] * b.values()[second]).sum();
                 assert!(sum.abs() < 500.0, "draws {first} and {second} at lag {lag}");
             }
         }
@@ -165,9 +180,13 @@ mod tests {
         for (df, tolerance) in [(512.0 / 171.0, 1e-2), (8.0, 1e-3), (128.0, 1e-4)] {
             let (tail, sd) = tail_and_sd(df);
             for z in [0.1, 1.0, 2.0, 3.0, 4.5, 6.0] {
-                let found = dispatch!(simd::level(), simd => StudentMap::of(tail).apply(f32x16::splat(simd, z))[0]) * sd;
+                let found = dispatch!(simd::level(), simd => StudentMap::of(tail).apply(f32x16::splat(simd, z))[0])
+                    * sd;
                 let expected = t_from_z(f64::from(z), f64::from(df)) as f32;
-                assert!((found / expected - 1.0).abs() < tolerance, "{df} df at {z}: {found}, not {expected}");
+                assert!(
+                    (found / expected - 1.0).abs() < tolerance,
+                    "{df} df at {z}: {found}, not {expected}"
+                );
             }
         }
     }

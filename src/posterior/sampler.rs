@@ -91,7 +91,12 @@ impl<'a> Sampler<'a> {
         for span in cut(loci.clone(), SPAN) {
             for piece in self.genome.pieces(span) {
                 let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
-                let place = Place { contig: piece.whole.clone(), loci: piece.along_contig(), origin: loci.start, stream };
+                let place = Place {
+                    contig: piece.whole.clone(),
+                    loci: piece.along_contig(),
+                    origin: loci.start,
+                    stream,
+                };
                 dispatch!(simd::level(), simd => self.sample_piece(simd, recipe, &place, draws));
             }
         }
@@ -151,7 +156,14 @@ struct Place {
 
 /// A coefficient's draws less their mean, as published.
 #[simd]
-fn student_coefficient<S: Simd>(simd: S, recipe: &Recipe, at: usize, words: &DrawWords, stream: Stream, index: usize) -> RowVectors<S> {
+fn student_coefficient<S: Simd>(
+    simd: S,
+    recipe: &Recipe,
+    at: usize,
+    words: &DrawWords,
+    stream: Stream,
+    index: usize,
+) -> RowVectors<S> {
     let (normals, map) = (words.normals(simd, stream, index, 1.0), StudentMap::of(recipe.tail[at]));
     let slab = each!(k => map.apply(normals[k]) * recipe.spread[at]);
     let Some(&inclusion) = recipe.inclusion.get(at) else { return slab };
@@ -163,7 +175,9 @@ fn student_coefficient<S: Simd>(simd: S, recipe: &Recipe, at: usize, words: &Dra
 #[inline(always)]
 fn put<S: Simd>(values: RowVectors<S>, size: f32x16<S>, cells: Range<usize>, draws: &mut Draws) {
     match draws {
-        Draws::Exact(exact) => exact[cells.clone()].copy_from_slice(&Row::from(values).values()[..cells.len()]),
+        Draws::Exact(exact) => {
+            exact[cells.clone()].copy_from_slice(&Row::from(values).values()[..cells.len()])
+        }
         Draws::Codes { codes, outliers } => {
             // The low byte of the rounded sum is the code.
             let whole = each!(k => (values[k] * STEPS_PER_SD + ROUNDER).bitcast::<i32x16<S>>());

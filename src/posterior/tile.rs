@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt8Type, UInt32Type};
-use arrow_array::{ArrayRef, FixedSizeBinaryArray, Float32Array, ListArray, RecordBatch, StringArray, UInt8Array, UInt32Array};
+use arrow_array::{
+    ArrayRef, FixedSizeBinaryArray, Float32Array, ListArray, RecordBatch, StringArray, UInt8Array,
+    UInt32Array,
+};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use bytes::Bytes;
@@ -19,23 +22,14 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::{ChunkReader, Length};
-use serde::{Deserialize, Serialize};
 
 use super::draws::{Draws, ESCAPE, Margins, among};
 use super::sampler::Recipe;
 use crate::error::{AtPath, Error, Result};
 use crate::output::table::to_io;
-use crate::sealed::{Record, Seal, SealedWriter};
+use crate::sealed::{SealedFile, SealedWriter};
 
-/// The record beside a tile's file, written after it.
-#[derive(Debug, Serialize, Deserialize)]
-struct Receipt(Seal);
-
-impl Record for Receipt {
-    const FORMAT: &'static str = "methwave-posterior-tile";
-}
-
-fn tile_path(folder: &Path, tile: usize) -> PathBuf {
+pub(super) fn tile_path(folder: &Path, tile: usize) -> PathBuf {
     folder.join(format!("tile-{tile:06}.parquet"))
 }
 
@@ -58,7 +52,13 @@ impl TileWriter {
     }
 
     /// Writes the `rows` of `margins` as a row group.
-    pub fn write<'a>(&mut self, chroms: impl Iterator<Item = &'a str>, margins: &Margins, rows: Range<usize>, content: Content) -> Result<()> {
+    pub fn write<'a>(
+        &mut self,
+        chroms: impl Iterator<Item = &'a str>,
+        margins: &Margins,
+        rows: Range<usize>,
+        content: Content,
+    ) -> Result<()> {
         let floats = |values: &[f32]| Arc::new(Float32Array::from(values.to_vec())) as ArrayRef;
         let mut columns: Vec<(&str, ArrayRef)> = vec![
             ("chrom", Arc::new(StringArray::from_iter_values(chroms.collect::<Vec<_>>()))),
@@ -68,30 +68,53 @@ impl TileWriter {
             ("midpoint", floats(&margins.midpoint[rows.clone()])),
             ("offset", floats(&margins.offset[rows.clone()])),
         ];
-        let binary = |bytes: Buffer| Arc::new(FixedSizeBinaryArray::new((bytes.len() / rows.len()) as i32, bytes, None)) as ArrayRef;
+        let binary = |bytes: Buffer| {
+            Arc::new(FixedSizeBinaryArray::new((bytes.len() / rows.len()) as i32, bytes, None)) as ArrayRef
+        };
         match content {
             Content::Draws(Draws::Exact(values)) => columns.push(("exact", binary(Buffer::from_vec(values)))),
             Content::Draws(Draws::Codes { codes, outliers }) => {
                 let count = codes.len() / rows.len();
-                let lengths = (0..rows.len()).map(|row| among(&outliers, &(row * count..(row + 1) * count)).len());
-                let values = Arc::new(Float32Array::from_iter_values(outliers.iter().map(|&(_, value)| value)));
+                let lengths =
+                    (0..rows.len()).map(|row| among(&outliers, &(row * count..(row + 1) * count)).len());
+                let values =
+                    Arc::new(Float32Array::from_iter_values(outliers.iter().map(|&(_, value)| value)));
                 let item = Arc::new(Field::new("element", DataType::Float32, false));
-                columns.push(("outliers", Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), values, None))));
+                columns.push((
+                    "outliers",
+                    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), values, None)),
+                ));
                 columns.push(("codes", binary(Buffer::from_vec(codes))));
             }
             Content::Recipe(recipe, rows) => {
                 columns.push(("tail", Arc::new(UInt8Array::from(recipe.tail[rows.clone()].to_vec()))));
-                let parts = [("spread", &recipe.spread), ("gain", &recipe.gain), ("inclusion", &recipe.inclusion), ("centre", &recipe.centre)];
-                columns.extend(parts.into_iter().filter_map(|(name, values)| Some((name, floats(values.get(rows.clone())?)))));
+                let parts = [
+                    ("spread", &recipe.spread),
+                    ("gain", &recipe.gain),
+                    ("inclusion", &recipe.inclusion),
+                    ("centre", &recipe.centre),
+                ];
+                columns.extend(
+                    parts
+                        .into_iter()
+                        .filter_map(|(name, values)| Some((name, floats(values.get(rows.clone())?)))),
+                );
             }
         }
-        let batch = RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, false)));
+        let batch = RecordBatch::try_from_iter_with_nullable(
+            columns.into_iter().map(|(name, array)| (name, array, false)),
+        );
         let batch = batch.map_err(std::io::Error::other).at(&self.path)?;
         let writer = match &mut self.writer {
             Some(writer) => writer,
             None => {
-                let options = ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
-                let writer = ArrowWriter::try_new_with_options(SealedWriter::create(&self.path)?, batch.schema(), options);
+                let options =
+                    ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
+                let writer = ArrowWriter::try_new_with_options(
+                    SealedWriter::create(&self.path)?,
+                    batch.schema(),
+                    options,
+                );
                 self.writer.insert(writer.map_err(to_io).at(&self.path)?)
             }
         };
@@ -100,7 +123,7 @@ impl TileWriter {
 
     pub fn finish(self) -> Result<()> {
         let Some(writer) = self.writer else { return Ok(()) };
-        Receipt(writer.into_inner().map_err(to_io).at(&self.path)?.commit()?).save(&self.path.with_extension("json"))
+        writer.into_inner().map_err(to_io).at(&self.path)?.commit()
     }
 }
 
@@ -121,38 +144,49 @@ fn properties() -> WriterProperties {
 /// An open tile. It maps and checks only the row groups that are asked for.
 #[derive(Debug)]
 pub(super) struct TileReader {
-    path: PathBuf,
-    seal: Seal,
+    file: SealedFile,
     metadata: ArrowReaderMetadata,
 }
 
 impl TileReader {
     pub fn open(folder: &Path, tile: usize) -> Result<Self> {
         let path = tile_path(folder, tile);
-        let Receipt(seal) = Receipt::load(&path.with_extension("json"))?;
-        let end = seal.length.saturating_sub(8);
-        let length = seal.read(&path, end..seal.length)?.first_chunk().map_or(0, |bytes| u64::from(u32::from_le_bytes(*bytes)));
-        let metadata = ParquetMetaDataReader::decode_metadata(&seal.read(&path, end.saturating_sub(length)..end)?)
+        let file = SealedFile::open(&path)?;
+        let end = file.length().saturating_sub(8);
+        let length = file
+            .read(end..file.length())?
+            .first_chunk()
+            .map_or(0, |bytes| u64::from(u32::from_le_bytes(*bytes)));
+        let metadata = ParquetMetaDataReader::decode_metadata(&file.read(end.saturating_sub(length)..end)?)
             .and_then(|metadata| ArrowReaderMetadata::try_new(Arc::new(metadata), Default::default()))
             .map_err(|error| Error::damaged(&path, error))?;
-        Ok(Self { path, seal, metadata })
+        Ok(Self { file, metadata })
     }
 
     /// Reads a row group: its positions alone, or everything but the contigs' names.
     pub fn read(&self, group: usize, positions_only: bool) -> Result<Rows> {
-        let damaged = |error: &dyn std::fmt::Display| Error::damaged(&self.path, error);
-        let layout = self.metadata.metadata().row_groups().get(group).ok_or_else(|| damaged(&"it has too few rows"))?;
+        let damaged = |error: &dyn std::fmt::Display| Error::damaged(self.file.path(), error);
+        let layout = self
+            .metadata
+            .metadata()
+            .row_groups()
+            .get(group)
+            .ok_or_else(|| damaged(&"it has too few rows"))?;
         let wanted = 1..if positions_only { 2 } else { layout.num_columns() };
         let (start, _) = layout.column(wanted.start).byte_range();
         let (last, length) = layout.column(wanted.end - 1).byte_range();
-        let window = Window { start, bytes: self.seal.read(&self.path, start..last + length)? };
+        let window = Window { start, bytes: self.file.read(start..last + length)? };
         let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(window, self.metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), wanted))
             .with_batch_size(layout.num_rows() as usize)
             .build()
             .map_err(|error| damaged(&error))?;
-        reader.next().ok_or_else(|| damaged(&"a row group is empty"))?.map(Rows).map_err(|error| damaged(&error))
+        reader
+            .next()
+            .ok_or_else(|| damaged(&"a row group is empty"))?
+            .map(Rows)
+            .map_err(|error| damaged(&error))
     }
 }
 
@@ -162,11 +196,15 @@ pub(super) struct Rows(RecordBatch);
 
 impl Rows {
     fn column<T: arrow_array::ArrowPrimitiveType>(&self, name: &str) -> &[T::Native] {
-        self.0.column_by_name(name).and_then(|array| array.as_primitive_opt::<T>()).map_or(&[], |array| array.values())
+        self.0
+            .column_by_name(name)
+            .and_then(|array| array.as_primitive_opt::<T>())
+            .map_or(&[], |array| array.values())
     }
 
     pub fn margins(&self) -> Margins {
-        let [mean, sd, midpoint, offset] = ["mean", "sd", "midpoint", "offset"].map(|name| self.column::<Float32Type>(name).to_vec());
+        let [mean, sd, midpoint, offset] =
+            ["mean", "sd", "midpoint", "offset"].map(|name| self.column::<Float32Type>(name).to_vec());
         Margins { positions: self.column::<UInt32Type>("pos").to_vec(), mean, sd, midpoint, offset }
     }
 
@@ -174,7 +212,9 @@ impl Rows {
     pub fn extend(&self, recipe: &mut Recipe) {
         recipe.tail.extend(self.column::<UInt8Type>("tail"));
         let Recipe { spread, gain, inclusion, centre, .. } = recipe;
-        for (name, values) in [("spread", spread), ("gain", gain), ("inclusion", inclusion), ("centre", centre)] {
+        for (name, values) in
+            [("spread", spread), ("gain", gain), ("inclusion", inclusion), ("centre", centre)]
+        {
             values.extend(self.column::<Float32Type>(name));
         }
     }
@@ -183,12 +223,23 @@ impl Rows {
     pub fn into_draws(self) -> Option<Draws> {
         let [outliers, codes, exact] = ["outliers", "codes", "exact"].map(|name| self.0.column_by_name(name));
         if let Some(exact) = exact.and_then(|array| array.as_fixed_size_binary_opt()) {
-            return Some(Draws::Exact(exact.value_data().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect()));
+            return Some(Draws::Exact(
+                exact.value_data().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect(),
+            ));
         }
         let (lists, codes) = (outliers?.as_list_opt::<i32>()?, codes?.as_fixed_size_binary_opt()?);
-        let escapes = |row: usize| memchr::memchr_iter(ESCAPE as u8, codes.value(row)).map(move |draw| row * codes.value_length() as usize + draw);
-        let cells = lists.offsets().lengths().enumerate().filter(|&(_, length)| length > 0).flat_map(|(row, _)| escapes(row));
-        let outliers = cells.zip(lists.values().as_primitive_opt::<Float32Type>()?.values().iter().copied()).collect();
+        let escapes = |row: usize| {
+            memchr::memchr_iter(ESCAPE as u8, codes.value(row))
+                .map(move |draw| row * codes.value_length() as usize + draw)
+        };
+        let cells = lists
+            .offsets()
+            .lengths()
+            .enumerate()
+            .filter(|&(_, length)| length > 0)
+            .flat_map(|(row, _)| escapes(row));
+        let outliers =
+            cells.zip(lists.values().as_primitive_opt::<Float32Type>()?.values().iter().copied()).collect();
         let bytes = codes.values().clone();
         drop(self);
         let bytes = bytes.into_vec::<u8>().unwrap_or_else(|shared| shared.to_vec());

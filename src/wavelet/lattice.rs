@@ -33,7 +33,11 @@ impl Lattice {
         // Undo the last stage: the rotation that clears the ends of both filters shortens them by two.
         while first.len() > 2 {
             let last = first.len() - 1;
-            let end = if first[last].hypot(second[last]) > first[last - 1].hypot(second[last - 1]) { last } else { last - 1 };
+            let end = if first[last].hypot(second[last]) > first[last - 1].hypot(second[last - 1]) {
+                last
+            } else {
+                last - 1
+            };
             let length = (first[end] * first[end] + second[end] * second[end]).sqrt();
             let (cos, sin) = (second[end] / length, -first[end] / length);
             let early = (0..last - 1).map(|n| cos * first[n] + sin * second[n]).collect();

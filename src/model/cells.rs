@@ -1,0 +1,82 @@
+//! Consecutive loci by samples, ready for vector code.
+
+use fearless_simd::{f32x8, f32x16, prelude::*};
+
+use super::solver::{BATCH, Batch};
+use crate::simd::LANES;
+
+/// The correlation between reads of one sample, which caps a deep sample's weight at 20 reads'.
+const DISPERSION: f32 = 0.05;
+
+/// Sample `s` at locus `l` is at `s * len() + l`. Each plane ends in a spare vector of zeros, so
+/// that a whole vector can be loaded at any locus.
+#[derive(Debug, Clone, Default)]
+pub struct Cells {
+    /// 1-based positions.
+    pub positions: Vec<u32>,
+    /// Proportions or signals; zero where missing.
+    pub values: Vec<f32>,
+    /// Zero where missing. Otherwise n/(1 + (n − 1)φ) for n reads, or 1 without depths.
+    pub weights: Vec<f32>,
+    /// Reads, or empty.
+    pub depths: Vec<f32>,
+}
+
+impl Cells {
+    /// Takes values that are NaN where missing, and depths unless all samples weigh the same.
+    pub fn new(positions: Vec<u32>, mut values: Vec<f32>, mut depths: Vec<f32>) -> Self {
+        let mut weights = Vec::with_capacity(values.len() + LANES);
+        if depths.is_empty() {
+            weights.extend(values.iter().map(|value| f32::from(!value.is_nan())));
+        } else {
+            weights.extend(depths.iter().map(|depth| depth / (1.0 + (depth - 1.0) * DISPERSION)));
+            depths.extend([0.0; LANES]);
+        }
+        values.iter_mut().for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
+        values.extend([0.0; LANES]);
+        weights.extend([0.0; LANES]);
+        Self { positions, values, weights, depths }
+    }
+
+    /// The number of loci.
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// The weighted mean value and the total weight of these samples, at sixteen loci.
+    #[inline(always)]
+    pub fn mean<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        samples: impl IntoIterator<Item = usize>,
+    ) -> (f32x16<S>, f32x16<S>) {
+        let (mut sum, mut total) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+        for sample in samples {
+            let weight = lanes(simd, &self.weights, sample * self.len() + first);
+            sum += weight * lanes(simd, &self.values, sample * self.len() + first);
+            total += weight;
+        }
+        (sum / total.max(1e-9), total)
+    }
+}
+
+/// The sixteen values from `first` on.
+#[inline(always)]
+pub fn lanes<S: Simd>(simd: S, values: &[f32], first: usize) -> f32x16<S> {
+    f32x16::from_slice(simd, &values[first..first + LANES])
+}
+
+/// Overwrites the sixteen values from `first` on.
+#[inline(always)]
+pub fn put_lanes<S: Simd>(vector: f32x16<S>, values: &mut [f32], first: usize) {
+    vector.store_slice(&mut values[first..first + LANES]);
+}
+
+/// The eight values from `first` on, in double precision.
+#[inline(always)]
+pub fn batch<S: Simd>(simd: S, values: &[f32], first: usize) -> Batch<S> {
+    let (low, high) = f32x8::from_slice(simd, &values[first..first + BATCH]).widen();
+    low.combine(high)
+}

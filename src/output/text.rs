@@ -1,0 +1,53 @@
+//! The cells of tab-separated tables.
+
+use std::fmt;
+
+/// A user's text, made safe: a spreadsheet will not run it, and it will not break the row.
+#[derive(Debug, Clone, Copy)]
+pub struct Cell<'a>(pub &'a str);
+
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.trim_start().starts_with(['=', '+', '-', '@', '"']) {
+            out.write_str("'")?;
+        }
+        let mut parts = self.0.split(char::is_control);
+        out.write_str(parts.next().unwrap_or_default())?;
+        parts.try_for_each(|part| write!(out, " {part}"))
+    }
+}
+
+/// A number to five significant digits.
+#[derive(Debug, Clone, Copy)]
+pub struct Number(pub f64);
+
+impl fmt::Display for Number {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = self.0.abs();
+        if size.is_nan() {
+            out.write_str("NA")
+        } else if size != 0.0 && size < 1e-4 {
+            write!(out, "{:.4e}", self.0)
+        } else {
+            let scale = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0]
+                .iter()
+                .filter(|&&bound| size < bound)
+                .fold(100.0, |scale, _| scale * 10.0);
+            write!(out, "{}", (self.0 * scale).round() / scale + 0.0)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_and_numbers_stay_short() {
+        assert_eq!(["chr1", "=1+1", "a\tb\n"].map(|text| Cell(text).to_string()), ["chr1", "'=1+1", "a b "]);
+        assert_eq!(
+            [0.123_456_7, -12.345_67, 3e-9, -0.0, f64::NAN].map(|number| Number(number).to_string()),
+            ["0.12346", "-12.346", "3.0000e-9", "0", "NA"]
+        );
+    }
+}

@@ -1,0 +1,160 @@
+//! One pass over the archive's draws: Pr(|diff| > δ) at each locus, and the posterior of regions.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::archive::{Archive, CHUNK, Reader};
+use crate::error::Result;
+use crate::genome::{overlap, touching};
+use crate::parallel::in_order;
+use crate::progress::Progress;
+
+/// Chunks in one unit of work.
+const CHUNKS: usize = 8;
+
+/// The posterior of a region's mean difference, on the 0–1 scale.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct RegionPosterior {
+    /// The position of the first locus.
+    pub first: u32,
+    /// The position of the last locus.
+    pub last: u32,
+    /// The mean.
+    pub mean: f32,
+    /// The standard deviation.
+    pub sd: f32,
+    /// The lower end of the equal-tailed credible interval.
+    pub low: f32,
+    /// Its upper end.
+    pub high: f32,
+    /// Pr(|mean difference| > δ).
+    pub prob_delta: f32,
+    /// Twice the smaller chance of lying on one side of zero, and never zero.
+    pub tail: f64,
+}
+
+/// What to take from the draws.
+#[derive(Debug, Clone, Copy)]
+pub struct Sweep<'a> {
+    /// Ranges of loci, which may overlap. An empty one gets the default posterior.
+    pub regions: &'a [Range<usize>],
+    /// The chance that the intervals leave out.
+    pub level: f64,
+    /// The smallest difference that matters.
+    pub delta: f32,
+}
+
+/// The summed draws of a region's loci so far.
+struct Sums {
+    first: u32,
+    last: u32,
+    draws: Vec<f32>,
+}
+
+enum Part {
+    Whole(RegionPosterior),
+    Piece(Sums, bool),
+}
+
+/// Receives, in order, each locus's count of draws beyond δ.
+pub type Counts<'a> = &'a mut (dyn FnMut(&[u16]) -> Result<()> + Send);
+
+impl Sweep<'_> {
+    /// Reads the chunks that the regions touch or, to give `counts`, all of them.
+    pub fn run(
+        &self,
+        archive: &Archive,
+        mut counts: Option<Counts>,
+        progress: &dyn Progress,
+    ) -> Result<Vec<RegionPosterior>> {
+        let touching = touching(self.regions, archive.layout().genome.loci(), CHUNK);
+        let counting = counts.is_some();
+        let chunks: Vec<usize> =
+            (0..touching.len()).filter(|&chunk| counting || !touching[chunk].is_empty()).collect();
+        progress.begin("Reading the draws", chunks.len() as u64);
+        let read = |chunks: &&[usize]| {
+            let (mut reader, mut beyond, mut parts) = (archive.reader(), Vec::new(), Vec::new());
+            for &chunk in *chunks {
+                self.read_chunk(
+                    &mut reader,
+                    chunk,
+                    &touching[chunk],
+                    counting.then_some(&mut beyond),
+                    &mut parts,
+                )?;
+                progress.advance(1);
+            }
+            Ok((beyond, parts))
+        };
+        let (mut posteriors, mut open) =
+            (vec![RegionPosterior::default(); self.regions.len()], HashMap::new());
+        in_order(&chunks.chunks(CHUNKS).collect::<Vec<_>>(), read, |(beyond, parts)| {
+            for (region, part) in parts {
+                match part {
+                    Part::Whole(posterior) => posteriors[region] = posterior,
+                    Part::Piece(mut sums, ends) => {
+                        if let Some(Sums { first, draws, .. }) = open.remove(&region) {
+                            sums.first = first;
+                            sums.draws.iter_mut().zip(draws).for_each(|(sum, earlier)| *sum += earlier);
+                        }
+                        if ends {
+                            posteriors[region] = self.summarise(sums, self.regions[region].len());
+                        } else {
+                            open.insert(region, sums);
+                        }
+                    }
+                }
+            }
+            counts.as_mut().map_or(Ok(()), |take| take(&beyond))
+        })?;
+        Ok(posteriors)
+    }
+
+    fn read_chunk(
+        &self,
+        reader: &mut Reader,
+        index: usize,
+        regions: &[usize],
+        beyond: Option<&mut Vec<u16>>,
+        parts: &mut Vec<(usize, Part)>,
+    ) -> Result<()> {
+        let chunk = reader.chunk(index)?;
+        if let Some(beyond) = beyond {
+            beyond.extend((0..chunk.loci.len()).map(|row| chunk.count_beyond(row, self.delta) as u16));
+        }
+        for &region in regions {
+            let loci = &self.regions[region];
+            let rows = overlap(loci, &chunk.loci);
+            let (first, last) = (chunk.margins.positions[rows.start], chunk.margins.positions[rows.end - 1]);
+            let sums = Sums { first, last, draws: chunk.summed_differences(rows.clone()) };
+            let whole = rows.len() == loci.len();
+            parts.push((
+                region,
+                if whole {
+                    Part::Whole(self.summarise(sums, loci.len()))
+                } else {
+                    Part::Piece(sums, loci.end <= chunk.loci.end)
+                },
+            ));
+        }
+        Ok(())
+    }
+
+    fn summarise(&self, Sums { first, last, mut draws }: Sums, loci: usize) -> RegionPosterior {
+        draws.iter_mut().for_each(|draw| *draw /= loci as f32);
+        let count = draws.len();
+        let mean = (draws.iter().map(|&draw| f64::from(draw)).sum::<f64>() / count as f64) as f32;
+        let sd =
+            (draws.iter().map(|draw| (draw - mean) * (draw - mean)).sum::<f32>() / (count - 1) as f32).sqrt();
+        let beyond = draws.iter().filter(|draw| draw.abs() > self.delta).count();
+        let (above, below) = (
+            draws.iter().filter(|&&draw| draw >= 0.0).count(),
+            draws.iter().filter(|&&draw| draw <= 0.0).count(),
+        );
+        let outside = ((self.level / 2.0 * (count + 1) as f64) as usize).clamp(1, count / 2) - 1;
+        let [low, high] =
+            [outside, count - 1 - outside].map(|rank| *draws.select_nth_unstable_by(rank, f32::total_cmp).1);
+        let tail = (2.0 * (above.min(below) + 1) as f64 / (count + 1) as f64).min(1.0);
+        RegionPosterior { first, last, mean, sd, low, high, prob_delta: beyond as f32 / count as f32, tail }
+    }
+}

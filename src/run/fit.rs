@@ -1,0 +1,86 @@
+//! The first pass: each tile's posterior and draws, and then its relabellings.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::columns::ColumnsWriter;
+use super::folder::{POSTERIOR, TILES};
+use super::plan::Test;
+use super::relabelled::Relabelled;
+use crate::error::Result;
+use crate::input::Shard;
+use crate::posterior::{Fitted, Layout};
+use crate::progress::Progress;
+use crate::sealed::{SealedFile, seal_path};
+
+/// A tile's working file in a folder.
+pub(super) fn tile_file(folder: &Path, tile: usize) -> PathBuf {
+    folder.join(format!("tile-{tile:06}.arrows"))
+}
+
+/// Does `work` on those of the tiles whose file in `folder` is missing, or that fail a check.
+pub(super) fn complete(
+    stage: &str,
+    tiles: &[usize],
+    folder: &Path,
+    progress: &dyn Progress,
+    check: impl Fn(usize) -> Result<()> + Sync,
+    work: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
+    progress.begin(stage, tiles.len() as u64);
+    // Taking the tiles in turn keeps the threads near each other in the store.
+    tiles.iter().par_bridge().try_for_each(|&tile| {
+        let path = tile_file(folder, tile);
+        match seal_path(&path).exists().then(|| SealedFile::open(&path)?.check().and_then(|()| check(tile))) {
+            Some(Ok(())) => {}
+            Some(Err(error)) => {
+                progress.note(&format!("Repeating a tile that fails its check: {}", error.cause()));
+                work(tile)?;
+            }
+            None => work(tile)?,
+        }
+        progress.advance(1);
+        Ok(())
+    })
+}
+
+impl Test<'_> {
+    pub fn fit(&self, shard: Shard, progress: &dyn Progress) -> Result<()> {
+        let tiles: Vec<usize> = self.tiles().into_iter().filter(|&tile| shard.holds(tile)).collect();
+        let (layout, archive) = (self.layout(), self.folder.join(POSTERIOR));
+        let (check, work) = (|tile| layout.check_tile(&archive, tile), |tile| self.fit_tile(&layout, tile));
+        self.run.timed("draws", || {
+            complete("Drawing", &tiles, &self.folder.join(TILES), progress, check, work)
+        })?;
+        self.run.timed("relabellings", || {
+            Relabelled::plan(self, &self.run.settings().thresholds)?.scan(&tiles, progress)
+        })
+    }
+
+    fn fit_tile(&self, layout: &Layout, tile: usize) -> Result<()> {
+        let loci = self.tile(tile);
+        let Fitted { fits, moderated, recipe, margins, components } =
+            self.model().fit(loci.clone(), &self.plan.priors, self.run.settings().model.variances)?;
+        let extent = layout.write_tile(&self.folder.join(POSTERIOR), tile, &margins, &recipe)?;
+
+        let own = loci.start - recipe.start..loci.end - recipe.start;
+        let largest =
+            margins.mean.iter().zip(&margins.sd).map(|(mean, sd)| mean.abs() / sd).fold(0.0, f32::max);
+        let mut columns = ColumnsWriter::default();
+        columns
+            .add_json("extent", &extent)
+            .add("largest", vec![largest])
+            .add("diff", layout.link.differences(&margins));
+        columns.add("pos", margins.positions).add("effect", margins.mean).add("effect_sd", margins.sd);
+        columns.add("z", own.clone().map(|locus| moderated.z(locus)).collect());
+        columns.add("n_samples", fits.samples[own.clone()].iter().map(|&samples| samples as u32).collect());
+        for (group, means) in fits.group_means.iter().enumerate() {
+            columns.add(format!("mean_{group}"), means[own.clone()].to_vec());
+        }
+        for (component, variances) in components.into_iter().enumerate() {
+            columns.add(format!("variance_{component}"), variances);
+        }
+        columns.save(&tile_file(&self.folder.join(TILES), tile))
+    }
+}

@@ -1,0 +1,176 @@
+//! Discounts the noise that samples share across the genome: cell mixture, purity, chip, conversion.
+//!
+//! With Σ the covariance between units of the standardised residuals, a labelling x is tested along
+//! Σ⁻¹x, as in generalised least squares. True signal adds a multiple of xx′ to Σ, which leaves that
+//! direction as it is but would shrink the statistic, as genomic control does. Each labelling's
+//! *gain* undoes that: it takes the noise from each unit's variance given all the others.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::planes::{Matrix, Planes};
+use crate::design::Relabelling;
+use crate::linear::{Basis, add_scaled, dot};
+
+/// The most factors. Beyond them the noise is taken to be even.
+const MOST_FACTORS: usize = 48;
+
+/// Added to Σ's eigenvalues, whose mean is 1.
+const RIDGE: f64 = 0.1;
+
+/// The map W = (rest·I + mixes′·factors)·diag(scales), with W′W ≈ Σ⁻¹.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Whitening {
+    scales: Vec<f64>,
+    rest: f64,
+    /// An orthonormal basis of the leading factors.
+    factors: Vec<Vec<f64>>,
+    /// For each factor, what a unit of it adds to the result.
+    mixes: Vec<Vec<f64>>,
+}
+
+/// The whitening and the labellings, as matrices.
+#[derive(Debug, Clone)]
+pub(super) struct Operator {
+    scales: Vec<f32>,
+    rest: f32,
+    factors: Matrix,
+    mixes: Matrix,
+}
+
+fn times(matrix: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
+    matrix.iter().map(|row| dot(row, vector)).collect()
+}
+
+fn normalise(covariance: &mut [Vec<f64>], dimension: usize) {
+    let trace: f64 = covariance.iter().enumerate().map(|(unit, row)| row[unit]).sum();
+    covariance.iter_mut().flatten().for_each(|value| *value *= dimension as f64 / trace.max(1e-300));
+}
+
+impl Whitening {
+    /// The map that changes nothing.
+    pub fn none(units: usize) -> Self {
+        Self { scales: vec![1.0; units], rest: 1.0, factors: Vec::new(), mixes: Vec::new() }
+    }
+
+    /// From the summed outer products of the residuals of some `loci`, in a space of this dimension.
+    pub fn fit(mut covariance: Vec<Vec<f64>>, loci: usize, dimension: usize) -> Self {
+        let units = covariance.len();
+        let ridge = RIDGE + 5.0 * dimension as f64 / loci.max(1) as f64;
+        let mut scales = vec![1.0; units];
+        normalise(&mut covariance, dimension);
+        if dimension > MOST_FACTORS {
+            scales = (0..units).map(|unit| 1.0 / (covariance[unit][unit] + ridge).sqrt()).collect();
+            for (row, left) in covariance.iter_mut().zip(&scales) {
+                row.iter_mut().zip(&scales).for_each(|(value, right)| *value *= left * right);
+            }
+            normalise(&mut covariance, dimension);
+        }
+        let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(0);
+        let mut factors: Vec<Vec<f64>> = (0..dimension.min(MOST_FACTORS))
+            .map(|_| (0..units).map(|_| random.random_range(-1.0..1.0)).collect())
+            .collect();
+        for _ in 0..if dimension > MOST_FACTORS { 12 } else { 2 } {
+            factors = Basis::spanning(factors.iter().map(|factor| times(&covariance, factor))).vectors;
+        }
+        let inner: Vec<Vec<f64>> =
+            factors.iter().map(|factor| times(&factors, &times(&covariance, factor))).collect();
+        let explained: f64 = inner.iter().enumerate().map(|(factor, row)| row[factor]).sum();
+        let rest = 1.0
+            / ((dimension as f64 - explained).max(0.0) / (dimension - factors.len()).max(1) as f64 + ridge)
+                .sqrt();
+
+        // Gram–Schmidt in the metric of Σ + ridge gives the rows of the inverse Cholesky factor.
+        let metric =
+            |left: &[f64], right: &[f64]| dot(left, &times(&inner, right)) + ridge * dot(left, right);
+        let mut rows: Vec<Vec<f64>> = Vec::new();
+        for factor in 0..factors.len() {
+            let mut row: Vec<f64> = (0..factors.len()).map(|other| f64::from(other == factor)).collect();
+            for earlier in &rows {
+                let along = metric(earlier, &row);
+                add_scaled(&mut row, -along, earlier);
+            }
+            let length = metric(&row, &row).sqrt();
+            rows.push(row.iter().map(|value| value / length).collect());
+        }
+        let mix = |factor: usize| {
+            let mut mix: Vec<f64> = factors[factor].iter().map(|value| -rest * value).collect();
+            rows.iter().zip(&factors).for_each(|(row, axis)| add_scaled(&mut mix, row[factor], axis));
+            mix
+        };
+        Self { scales, rest, mixes: (0..factors.len()).map(mix).collect(), factors }
+    }
+
+    fn scaled(&self, vector: &[f64]) -> Vec<f64> {
+        vector.iter().zip(&self.scales).map(|(value, scale)| value * scale).collect()
+    }
+
+    /// rest·vector + added′·taken·vector.
+    fn low_rank(&self, taken: &[Vec<f64>], added: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
+        let mut result: Vec<f64> = vector.iter().map(|value| value * self.rest).collect();
+        times(taken, vector)
+            .into_iter()
+            .zip(added)
+            .for_each(|(amount, added)| add_scaled(&mut result, amount, added));
+        result
+    }
+
+    /// Each labelling's orthonormal directions after whitening, and its gain.
+    pub fn labellings(&self, relabelling: &Relabelling) -> (Vec<Vec<Vec<f64>>>, Vec<f32>) {
+        let space = &relabelling.space;
+        let whiten = |vector: &[f64]| self.low_rank(&self.factors, &self.mixes, &self.scaled(vector));
+        let own_variance = |unit: usize| {
+            let alone =
+                space.project(&(0..space.units()).map(|other| f64::from(other == unit)).collect::<Vec<_>>());
+            let whitened = whiten(&alone);
+            dot(&alone, &alone) / dot(&whitened, &whitened).max(1e-12)
+        };
+        let variances: Vec<f64> = (0..space.units()).map(own_variance).collect();
+        let noise = |direction: &Vec<f64>| {
+            let weights = space.project(&self.scaled(&self.low_rank(&self.mixes, &self.factors, direction)));
+            weights.iter().zip(&variances).map(|(weight, variance)| weight * weight * variance).sum::<f64>()
+        };
+        let directions: Vec<_> = relabelling
+            .labellings
+            .iter()
+            .map(|own| Basis::spanning(own.iter().map(|direction| whiten(direction))).vectors)
+            .collect();
+        let noises: Vec<f64> = directions.iter().map(|own| own.iter().map(noise).sum()).collect();
+        let mut sorted = noises.clone();
+        sorted.sort_by(f64::total_cmp);
+        (directions, noises.iter().map(|noise| (sorted[sorted.len() / 2] / noise) as f32).collect())
+    }
+
+    pub fn operator(&self) -> Operator {
+        let by_unit: Vec<Vec<f64>> =
+            (0..self.scales.len()).map(|unit| self.mixes.iter().map(|mix| mix[unit]).collect()).collect();
+        Operator {
+            scales: self.scales.iter().map(|&scale| scale as f32).collect(),
+            rest: self.rest as f32,
+            factors: Matrix::new(&self.factors),
+            mixes: Matrix::new(&by_unit),
+        }
+    }
+}
+
+impl Operator {
+    #[simd]
+    pub fn apply<S: Simd>(&self, simd: S, units: &Planes) -> Planes {
+        let (mut scaled, mut amounts, mut whitened) = (units.clone(), Planes::default(), Planes::default());
+        for (unit, scale) in self.scales.iter().enumerate() {
+            scaled.row_mut(unit).iter_mut().for_each(|value| *value *= scale);
+        }
+        self.factors.multiply(simd, &scaled, &mut amounts);
+        self.mixes.multiply(simd, &amounts, &mut whitened);
+        for unit in 0..self.scales.len() {
+            whitened
+                .row_mut(unit)
+                .iter_mut()
+                .zip(scaled.row(unit))
+                .for_each(|(value, own)| *value += self.rest * own);
+        }
+        whitened
+    }
+}
