@@ -32,6 +32,17 @@ fn a_study_gives_the_same_store_in_every_format() {
 }
 
 #[test]
+fn a_study_gives_the_same_results_in_every_format() {
+    let samples = simulate(1, 8, 600);
+    let tables = WRITERS.map(|writer| {
+        let study = Study::of_files(&files(&writer, &samples));
+        assert!(study.command("run --design ~group --test group --out run").status().unwrap().success());
+        std::fs::read(study.path("run/sites.parquet")).unwrap()
+    });
+    assert!(tables.iter().all(|table| *table == tables[0]));
+}
+
+#[test]
 fn compression_and_encoding_change_nothing() {
     let study = simulate(2, 1, 9000);
     let text = write(&COVERAGE, &study[0]);
