@@ -25,12 +25,14 @@ pub enum Error {
         problem: String,
     },
     /// A file that methwave wrote has been truncated or changed since.
-    #[error("{} is damaged ({problem}); restore it from a copy, or repeat the command that made it with --overwrite", path.display())]
+    #[error("{} is damaged ({problem}); restore it from a copy, or {remedy}", path.display())]
     Damaged {
         /// The file.
         path: PathBuf,
         /// The check that failed.
         problem: String,
+        /// What brings it back when there is no copy.
+        remedy: &'static str,
     },
     /// The design or the settings cannot be carried out.
     #[error("{0}")]
@@ -49,11 +51,17 @@ fn io_remedy(source: &io::Error) -> &'static str {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
             "; free some space and repeat the command, which resumes"
         }
+        io::ErrorKind::FileTooLarge => {
+            "; raise the limit on file sizes and repeat the command, which resumes"
+        }
         _ => "",
     }
 }
 
 impl Error {
+    /// The remedy for a damaged file that nothing repairs.
+    pub const MAKE_AGAIN: &str = "repeat the command that made it with --overwrite";
+
     /// A fault in a user's file as a whole.
     pub fn input(path: &Path, problem: impl Into<String>) -> Self {
         Self::Input { path: path.into(), line: None, problem: problem.into() }
@@ -67,14 +75,14 @@ impl Error {
     /// The message without the remedy for a damaged file, for a step that repairs it.
     pub fn cause(&self) -> String {
         match self {
-            Self::Damaged { path, problem } => format!("{} is damaged ({problem})", path.display()),
+            Self::Damaged { path, problem, .. } => format!("{} is damaged ({problem})", path.display()),
             other => other.to_string(),
         }
     }
 
     /// A fault in a file that methwave wrote.
     pub fn damaged(path: &Path, problem: impl ToString) -> Self {
-        Self::Damaged { path: path.into(), problem: problem.to_string() }
+        Self::Damaged { path: path.into(), problem: problem.to_string(), remedy: Self::MAKE_AGAIN }
     }
 }
 

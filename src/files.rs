@@ -14,6 +14,9 @@ use crate::error::{AtPath, Error, Result, refuse};
 /// Ends the name of a file that is still being written.
 pub const PARTIAL_SUFFIX: &str = ".partial";
 
+/// The random letters and digits between such a name's first dot and its suffix.
+const PARTIAL_LETTERS: usize = 6;
+
 /// The name of the lock file in a folder that a process is writing to.
 pub const LOCK_FILE: &str = ".lock";
 
@@ -30,10 +33,17 @@ impl AtomicFile {
         let folder = path.parent().unwrap_or(Path::new("."));
         let file = tempfile::Builder::new()
             .prefix(".")
+            .rand_bytes(PARTIAL_LETTERS)
             .suffix(PARTIAL_SUFFIX)
             .make_in(folder, |name| File::create_new(name))
             .at(path)?;
         Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), path: path.into() })
+    }
+
+    /// Waits until the disk has every byte. A network file system may report a full disk only now, so
+    /// a file without a checksum needs this before it replaces another.
+    pub fn sync(&mut self) -> Result<()> {
+        self.writer.flush().and_then(|()| self.writer.get_ref().as_file().sync_data()).at(&self.path)
     }
 
     /// Moves the finished file into place.
@@ -102,9 +112,21 @@ pub fn names_in(folder: &Path) -> Result<Vec<String>> {
         .collect()
 }
 
-/// Whether a name is that of a lock or an unfinished file, which do not make a folder anyone's.
-pub fn is_transient(name: &str) -> bool {
-    name == LOCK_FILE || name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX)
+/// Whether a name is that of an unfinished [`AtomicFile`].
+pub fn is_partial(name: &str) -> bool {
+    let letters = name.strip_prefix('.').and_then(|name| name.strip_suffix(PARTIAL_SUFFIX));
+    letters.is_some_and(|letters| letters.len() == PARTIAL_LETTERS)
+}
+
+/// The first name that makes a folder someone else's: any but the `own` ones and hidden ones, such as
+/// locks, unfinished files, and what file managers and workflow engines leave.
+pub fn occupant(folder: &Path, own: &[&str]) -> Result<Option<String>> {
+    Ok(names_in(folder)?.into_iter().filter(|name| !name.starts_with('.') && !own.contains(&&**name)).min())
+}
+
+/// The refusal of a folder that `holds` something else.
+pub fn occupied(folder: &Path, holds: &str) -> Error {
+    Error::Refused(format!("{} holds {holds}; choose another folder, or add --overwrite", folder.display()))
 }
 
 /// Fails unless `bytes`, read from `path`, have the `expected` checksum.
@@ -131,7 +153,14 @@ pub fn map(path: &Path, range: Range<u64>) -> Result<Mmap> {
 
 /// Keeps other processes from writing to a folder. The system releases it when the process ends.
 #[derive(Debug)]
-pub struct FolderLock(#[allow(dead_code)] File);
+pub struct FolderLock(File);
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is being started shares the file.
+        self.0.unlock().ok();
+    }
+}
 
 impl FolderLock {
     /// Creates and locks `folder`, then removes the partial files of a killed process.
@@ -139,6 +168,13 @@ impl FolderLock {
         let lock = Self::take(folder, File::try_lock)?;
         remove_partial_files(folder)?;
         Ok(lock)
+    }
+
+    /// Locks `folder` exclusively if `survey` accepts it. The first look keeps a lock file out of a
+    /// foreign folder, and the second, whose findings are returned, closes the race.
+    pub fn claim<T>(folder: &Path, survey: impl Fn() -> Result<T>) -> Result<(Self, T)> {
+        survey()?;
+        Ok((Self::exclusive(folder)?, survey()?))
     }
 
     /// Locks `folder` for one of several jobs that write different files.
@@ -156,6 +192,8 @@ impl FolderLock {
                 "another methwave process is working in {}; wait for it or choose another folder",
                 folder.display()
             ),
+            // Some cluster file systems are mounted without locks. The checksums still keep runs apart.
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::Unsupported => Ok(Self(file)),
             Err(TryLockError::Error(error)) => Err(error).at(&path),
         }
     }
@@ -163,6 +201,6 @@ impl FolderLock {
 
 /// Removes the unfinished files directly in `folder`.
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
-    let partial = names_in(folder)?.into_iter().filter(|name| is_transient(name) && name != LOCK_FILE);
+    let partial = names_in(folder)?.into_iter().filter(|name| is_partial(name));
     partial.map(|name| folder.join(name)).try_for_each(|path| fs::remove_file(&path).at(&path))
 }

@@ -41,6 +41,7 @@ use crate::error::{Error, Result};
 use crate::files::FolderLock;
 use crate::progress::Progress;
 use crate::store::Store;
+pub(crate) use folder::move_store;
 use folder::{Claim, Folder};
 use merge::Filter;
 pub use settings::{Context, Format, ImportSettings, Modification, Values};

@@ -7,9 +7,12 @@
 
 mod call;
 mod columns;
+mod disk;
 mod fit;
 mod folder;
+mod identity;
 mod plan;
+mod prepare;
 mod query;
 mod regions;
 mod relabelled;
@@ -18,8 +21,9 @@ mod sites;
 mod summary;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 pub use folder::test_folder;
@@ -30,13 +34,12 @@ pub use summary::{Calls, Summary};
 use crate::covariates::{Covariates, References};
 use crate::design::{Contrast, Design, DesignData};
 use crate::error::{Result, refuse};
-use crate::files::{self, FolderLock};
-use crate::input::sheet::Sheet;
-use crate::input::{self, Shard, bed};
+use crate::files::FolderLock;
+use crate::input::Shard;
 use crate::progress::Progress;
 use crate::store::Store;
 use crate::study::find_samples;
-use folder::{Identity, STORE};
+use identity::{Identity, RELEASE, covariate_checksums};
 use plan::Test;
 
 /// Does all three steps, and returns each test's summary.
@@ -58,13 +61,15 @@ pub struct Run {
     identity: Identity,
     design: Design,
     contrasts: Vec<Contrast>,
+    /// The tests that are worked on.
+    chosen: Range<usize>,
     store: Store,
     /// The store's column for each sample.
     samples: Vec<usize>,
     covariates: OnceLock<Covariates>,
     /// The time that this process has spent on each stage.
     seconds: Mutex<BTreeMap<String, f64>>,
-    _lock: FolderLock,
+    _lock: Arc<FolderLock>,
 }
 
 fn design(settings: &Settings, data: &DesignData) -> Result<(Design, Vec<Contrast>)> {
@@ -73,119 +78,29 @@ fn design(settings: &Settings, data: &DesignData) -> Result<(Design, Vec<Contras
     Ok((design, contrasts))
 }
 
-fn covariate_checksums(settings: &Settings) -> Result<Vec<u64>> {
-    let references =
-        [&settings.import.manifest, &settings.import.fasta].into_iter().filter_map(Option::as_deref);
-    settings
-        .covariates
-        .files()
-        .chain(references.filter(|_| !settings.covariates.covariates.is_empty()))
-        .map(files::checksum_file)
-        .collect()
-}
-
 impl Run {
-    /// Refuses what cannot work before any long work, then imports the data and plans each test.
-    ///
-    /// A folder that holds the same analysis is resumed. Anything else in it is refused unless
-    /// `overwrite` is set, and then earlier results go only once the new data are imported.
-    pub fn prepare(
-        settings: &Settings,
-        out: &Path,
-        overwrite: bool,
-        progress: &dyn Progress,
-    ) -> Result<Self> {
-        let started = Instant::now();
-        let settings = settings.resolved()?;
-        let sheet = Sheet::read(&settings.samples)?;
-        let data = DesignData::read(&settings.design, &sheet)?;
-        let (design, contrasts) = design(&settings, &data)?;
-        progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
-        for contrast in &contrasts {
-            plan::check(&settings, &design, contrast, progress)?;
-        }
-        let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
-        let tests = contrasts
-            .iter()
-            .map(|contrast| if contrasts.len() > 1 { contrast.name.clone() } else { String::new() })
-            .collect();
-        let mut identity =
-            Identity { covariate_files: covariate_checksums(&settings)?, settings, data, tests, store: 0 };
-        let settings = &identity.settings.clone();
-        let imported = settings.store.as_deref().map(Store::open).transpose()?;
-        imported.as_ref().map(|store| find_samples(store, &identity.data.samples)).transpose()?;
-
-        let check = |identity: &Identity, earlier: &Option<Identity>| match earlier
-            .as_ref()
-            .and_then(|earlier| identity.differs(earlier))
-        {
-            Some(what) if !overwrite => refuse!(
-                "{} holds a run with {what}; choose another folder, or add --overwrite",
-                out.display()
-            ),
-            difference => Ok(earlier.is_none() || difference.is_some()),
-        };
-        // The first look keeps a lock file out of a folder that is not ours.
-        folder::survey(out, overwrite)?;
-        let (is_new, lock) = (!out.exists(), FolderLock::exclusive(out)?);
-        let earlier = folder::survey(out, overwrite)?;
-        identity.store = earlier.as_ref().map_or(0, |earlier| earlier.store);
-        check(&identity, &earlier)?;
-        let store = imported.map_or_else(
-            || input::import(&sheet, &settings.import, &out.join(STORE), overwrite, progress),
-            Ok,
-        );
-        let store = store.inspect_err(|_| folder::abandon(out, is_new))?;
-        identity.store = store.fingerprint();
-        let is_other = check(&identity, &earlier)?;
-
-        let run = Self::new(out.into(), identity, store, lock)?;
-        run.record_time("import", started);
-        settings.model.scale(run.store.kind())?;
-        settings.thresholds.check(settings.model.draws, run.store.kind() != crate::store::Kind::Signal)?;
-        run.covariates()?;
-        // What can still refuse the new run comes before anything of the old one is removed.
-        let drafts = run.timed("plan", || {
-            (0..run.contrasts.len())
-                .map(|test| Test::draft(&run, test, is_other, progress))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        plan::check_disk(&run, &drafts, is_other, progress)?;
-        if is_other {
-            folder::clear(out, earlier.iter().flat_map(|earlier| &earlier.tests).chain(&run.identity.tests))?;
-        }
-        run.identity.save_in(out)?;
-        run.timed("plan", || {
-            drafts.into_iter().try_for_each(|test| test.save_plan(given.as_deref(), progress))
-        })?;
-        Ok(run)
-    }
-
-    /// Opens a prepared run's folder. Jobs that only [`Self::fit`] their own shards can share it.
+    /// Opens a prepared run's folder, or one test's subfolder to work on that test alone. Jobs that only
+    /// [`Self::fit`] their own shards can share it.
     pub fn open(folder: &Path, shared: bool) -> Result<Self> {
-        let (folder, _) = folder::find(folder)?;
-        let lock = if shared { FolderLock::shared(&folder) } else { FolderLock::exclusive(&folder) }?;
-        let (folder, identity) = folder::find(&folder)?;
-        let store = Store::open(identity.settings.store.as_ref().unwrap_or(&folder.join(STORE)))?;
-        if store.fingerprint() != identity.store {
-            refuse!(
-                "the store in {} has changed since the run began; restore it, or run again with --overwrite",
-                store.dir().display()
-            );
-        }
+        let (run, ..) = folder::find(folder)?;
+        let lock = if shared { FolderLock::shared(&run) } else { FolderLock::exclusive(&run) }?;
+        let (folder, identity, test) = folder::find(folder)?;
+        let store = identity.open_store(&folder)?;
         if !shared {
             identity.tests.iter().try_for_each(|test| folder::sweep(&folder.join(test)))?;
         }
-        Self::new(folder, identity, store, lock)
+        let run = Self::new(folder, identity, store, lock.into())?;
+        Ok(Self { chosen: test.map_or(run.chosen.clone(), |test| test..test + 1), ..run })
     }
 
-    fn new(folder: PathBuf, identity: Identity, store: Store, lock: FolderLock) -> Result<Self> {
+    fn new(folder: PathBuf, identity: Identity, store: Store, lock: Arc<FolderLock>) -> Result<Self> {
         let (design, contrasts) = design(&identity.settings, &identity.data)?;
         let samples = find_samples(&store, &identity.data.samples)?;
         Ok(Self {
             folder,
             identity,
             design,
+            chosen: 0..contrasts.len(),
             contrasts,
             store,
             samples,
@@ -197,17 +112,28 @@ impl Run {
 
     /// The first pass: samples and scans those of a shard's tiles that are not done.
     pub fn fit(&self, shard: Shard, progress: &dyn Progress) -> Result<()> {
-        (0..self.contrasts.len()).try_for_each(|test| Test::open(self, test)?.fit(shard, progress))
+        if self.identity.release != RELEASE {
+            refuse!(
+                "the run in {} was begun by methwave {}; finish it with that release, or run again with --overwrite",
+                self.folder.display(),
+                self.identity.release
+            );
+        }
+        self.chosen.clone().try_for_each(|test| Test::open(self, test)?.fit(shard, progress))
     }
 
     /// The second pass: writes each test's tables. Nothing is sampled, but another δ or a stricter
     /// level repeats the relabellings.
     pub fn call(&self, thresholds: &Thresholds, progress: &dyn Progress) -> Result<Vec<Summary>> {
-        let summaries = (0..self.contrasts.len())
+        let summaries = self
+            .chosen
+            .clone()
             .map(|test| Test::open(self, test)?.call(thresholds, progress))
             .collect::<Result<Vec<_>>>()?;
-        if summaries.len() > 1 {
-            summary::write_index(&self.folder, &summaries)?;
+        if self.contrasts.len() > 1
+            && let Ok(all) = self.tests().map(|(test, _)| Summary::read(&test)).collect::<Result<Vec<_>>>()
+        {
+            summary::write_index(&self.folder, &all)?;
         }
         Ok(summaries)
     }

@@ -1,7 +1,9 @@
 //! Stored files whose every byte is checked before it is used.
 //!
 //! A data file's seal holds a checksum for each page, so a reader checks only the part that it
-//! reads. Seals and manifests are JSON records, which carry a checksum of their own.
+//! reads. Seals and manifests are JSON records, which carry a checksum of their own. That checksum
+//! is seeded with the record's name and its *origin*, the checksum of what it was computed from, so an
+//! intact file of another run, or under another name, fails its check too.
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,13 +14,33 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
 
 use crate::error::{AtPath, Error, Result};
 use crate::files::{self, AtomicFile};
 
 /// The bytes under one checksum.
 const PAGE: u64 = 1 << 17;
+
+/// The remedy for a run's archive and working files.
+const RUN_AGAIN: &str = "repeat the `methwave run` command, which repairs it";
+
+fn damaged(path: &Path, problem: impl ToString, remedy: &'static str) -> Error {
+    Error::Damaged { path: path.into(), problem: problem.to_string(), remedy }
+}
+
+/// Treats a stored file that is not there as damage, and not as a mistyped path.
+fn found<T>(read: io::Result<T>, path: &Path, remedy: &'static str) -> Result<T> {
+    match read {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(damaged(path, "it is missing", remedy)),
+        other => other.at(path),
+    }
+}
+
+/// The origin of the part with this name.
+pub fn descend(origin: u64, name: &str) -> u64 {
+    xxh3_64_with_seed(name.as_bytes(), origin)
+}
 
 /// A file's length and the checksums of its pages.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -45,8 +67,8 @@ pub struct SealedFile {
 
 impl SealedFile {
     /// Reads the seal.
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), seal: Seal::load(&seal_path(path))? })
+    pub fn open(path: &Path, origin: u64) -> Result<Self> {
+        Ok(Self { path: path.into(), seal: Seal::load_under(&seal_path(path), origin)?.0 })
     }
 
     /// The file.
@@ -62,11 +84,11 @@ impl SealedFile {
     /// Maps a range of the file and checks the pages that it touches.
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let Self { path, seal } = self;
-        if fs::metadata(path).at(path)?.len() != seal.length
+        if found(fs::metadata(path), path, RUN_AGAIN)?.len() != seal.length
             || range.end > seal.length
             || range.start > range.end
         {
-            return Err(Error::damaged(path, "its length has changed"));
+            return Err(damaged(path, "its length has changed", RUN_AGAIN));
         }
         let start = range.start / PAGE * PAGE;
         let bytes =
@@ -74,7 +96,9 @@ impl SealedFile {
         for (page, &expected) in
             bytes.chunks(PAGE as usize).zip(seal.pages.iter().skip((start / PAGE) as usize))
         {
-            files::verify(path, page, expected)?;
+            if files::checksum(page) != expected {
+                return Err(damaged(path, "its checksum does not match", RUN_AGAIN));
+            }
         }
         Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize))
     }
@@ -89,6 +113,7 @@ impl SealedFile {
 /// Writes a file atomically and seals it on the way.
 pub struct SealedWriter {
     path: PathBuf,
+    origin: u64,
     file: AtomicFile,
     seal: Seal,
     page: Xxh3Default,
@@ -96,9 +121,10 @@ pub struct SealedWriter {
 
 impl SealedWriter {
     /// Starts the file.
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, origin: u64) -> Result<Self> {
         Ok(Self {
             path: path.into(),
+            origin,
             file: AtomicFile::create(path)?,
             seal: Seal::default(),
             page: Xxh3Default::new(),
@@ -111,7 +137,7 @@ impl SealedWriter {
             self.seal.pages.push(self.page.digest());
         }
         self.file.commit()?;
-        self.seal.save(&seal_path(&self.path))
+        self.seal.save_under(&seal_path(&self.path), self.origin).map(drop)
     }
 }
 
@@ -145,41 +171,54 @@ struct Envelope<'a> {
     content: &'a RawValue,
 }
 
+fn record_checksum(path: &Path, origin: u64, content: &RawValue) -> u64 {
+    descend(descend(origin, &path.file_name().unwrap_or_default().to_string_lossy()), content.get())
+}
+
 /// Something stored as a versioned JSON file with a checksum.
 pub trait Record: Serialize + DeserializeOwned {
     /// The name that the file gives its format.
     const FORMAT: &'static str;
 
-    /// Writes the record atomically.
+    /// What brings back a damaged one.
+    const REMEDY: &'static str = RUN_AGAIN;
+
+    /// Writes a record that stands alone.
     fn save(&self, path: &Path) -> Result<()> {
-        files::write_atomic(path, |file| {
-            let content = serde_json::value::to_raw_value(self)?;
-            let checksum = files::checksum(content.get().as_bytes());
-            Ok(serde_json::to_writer(
-                file,
-                &Envelope { format: Self::FORMAT, version: VERSION, checksum, content: &content },
-            )?)
-        })
+        self.save_under(path, 0).map(drop)
     }
 
-    /// Reads and checks the record.
+    /// Reads and checks a record that stands alone.
     fn load(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).at(path)?;
-        let envelope: Envelope =
-            serde_json::from_slice(&bytes).map_err(|error| Error::damaged(path, error))?;
-        if envelope.format != Self::FORMAT {
-            return Err(Error::damaged(path, format!("it is not a {} file", Self::FORMAT)));
+        Self::load_under(path, 0).map(|(record, _)| record)
+    }
+
+    /// Writes the record atomically. Returns its checksum, the origin of what is computed from it.
+    fn save_under(&self, path: &Path, origin: u64) -> Result<u64> {
+        let content = serde_json::value::to_raw_value(self).map_err(io::Error::from).at(path)?;
+        let checksum = record_checksum(path, origin, &content);
+        let envelope = Envelope { format: Self::FORMAT, version: VERSION, checksum, content: &content };
+        files::write_atomic(path, |file| Ok(serde_json::to_writer(file, &envelope)?)).map(|()| checksum)
+    }
+
+    /// Reads and checks the record, and returns it with its checksum.
+    fn load_under(path: &Path, origin: u64) -> Result<(Self, u64)> {
+        let fault = |problem: &dyn std::fmt::Display| damaged(path, problem, Self::REMEDY);
+        let bytes = found(fs::read(path), path, Self::REMEDY)?;
+        let Envelope { format, version, checksum, content } =
+            serde_json::from_slice(&bytes).map_err(|error| fault(&error))?;
+        if format != Self::FORMAT || version == 0 {
+            return Err(fault(&format!("it is not a {} file", Self::FORMAT)));
         }
-        if envelope.version != VERSION {
-            return Err(Error::input(
-                path,
-                format!(
-                    "it has format version {}, and this release reads {VERSION}; upgrade methwave",
-                    envelope.version
-                ),
-            ));
+        if version > VERSION {
+            let problem = format!(
+                "it has format version {version}, and this release reads {VERSION}; upgrade methwave"
+            );
+            return Err(Error::input(path, problem));
         }
-        files::verify(path, envelope.content.get().as_bytes(), envelope.checksum)?;
-        serde_json::from_str(envelope.content.get()).map_err(|error| Error::damaged(path, error))
+        if checksum != record_checksum(path, origin, content) {
+            return Err(fault(&"it has changed, or belongs to another run"));
+        }
+        Ok((serde_json::from_str(content.get()).map_err(|error| fault(&error))?, checksum))
     }
 }

@@ -138,7 +138,7 @@ pub fn write(
     progress: &dyn Progress,
 ) -> Result<run::Settings> {
     settings.check()?;
-    if !overwrite && !files::names_in(out)?.iter().all(|name| files::is_transient(name)) {
+    if !overwrite && files::occupant(out, &[])?.is_some() {
         refuse!("{} is not empty; choose another folder, or add --overwrite", out.display());
     }
     let _lock = files::FolderLock::exclusive(out)?;

@@ -9,7 +9,7 @@ use methwave::run::{Run, Thresholds};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "A threshold that is not given keeps the value that `methwave run` had.")]
 pub struct Arguments {
-    /// The run's folder, whose tables are replaced
+    /// The run's folder, or one test's subfolder, whose tables are replaced
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]

@@ -11,7 +11,7 @@ pub struct Arguments {
     /// The folder for the results. The same command resumes an interrupted run in it
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Write to a folder that holds another run or other files
+    /// Replace a finished or a different run, or write beside other files
     #[arg(long)]
     overwrite: bool,
     /// Stop before the first pass, for `methwave fit` jobs to share it and `methwave call` to finish

@@ -299,5 +299,9 @@ fn folder_name(name: &str) -> String {
         .collect();
     let name: String = words.join("_").trim_start_matches('-').chars().take(60).collect();
     // The run folder keeps these names for itself.
-    if matches!(name.to_lowercase().as_str(), "" | "store") { format!("{name}_test") } else { name }
+    if matches!(name.to_lowercase().as_str(), "" | "store" | "tiles" | "posterior") {
+        format!("{name}_test")
+    } else {
+        name
+    }
 }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{FolderLock, LOCK_FILE, names_in};
+use crate::files::{FolderLock, LOCK_FILE, names_in, occupant};
 use crate::store::Store;
 use crate::store::manifest::{self, BLOCKS_PREFIX, Manifest};
 
@@ -97,6 +97,16 @@ impl Folder {
     }
 }
 
+/// Moves the store in `from` into `dir`, in place of the one there.
+pub(crate) fn move_store(from: &Path, dir: &Path) -> Result<Store> {
+    let (manifest, lock) = (Manifest::read(from)?, FolderLock::exclusive(dir)?);
+    // As after a killed import, this tells the next one that old blocks may be left.
+    let parts = dir.join(format!("{PARTS_PREFIX}{:016x}", manifest.origin));
+    fs::create_dir_all(&parts).at(&parts)?;
+    let folder = Folder { dir: dir.into(), parts, is_new: false, lock };
+    folder.commit(&from.join(manifest.folder()), &manifest)
+}
+
 /// Returns the store if it can be reused, and refuses a folder that may not be written to.
 fn survey(dir: &Path, parts: &Path, origin: u64, overwrite: bool) -> Result<Option<Store>> {
     let (names, shown) = (names_in(dir)?, dir.display());
@@ -123,7 +133,7 @@ fn survey(dir: &Path, parts: &Path, origin: u64, overwrite: bool) -> Result<Opti
             "{shown} holds an unfinished import of other inputs or settings; give --overwrite to discard it"
         );
     }
-    if !parts.exists() && names.iter().any(|name| !name.starts_with('.')) {
+    if !parts.exists() && occupant(dir, &[])?.is_some() {
         refuse!(
             "{shown} is not empty and is not a methwave store; choose another folder, or give --overwrite"
         );

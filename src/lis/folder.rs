@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, Summary};
-use crate::error::{AtPath, Result, refuse};
+use crate::error::{AtPath, Result};
 use crate::files::{self, FolderLock};
 use crate::output::table::TableWriter;
 
@@ -66,11 +66,7 @@ impl Folder {
             settings: Settings { hmm: settings.model(), ..settings.clone() },
             inputs: inputs.collect::<Result<_>>()?,
         };
-        // The first check keeps a lock file out of a foreign folder, and the second closes the race.
-        let check = || if overwrite { Ok(()) } else { identity.check(path) };
-        check()?;
-        let lock = FolderLock::exclusive(path)?;
-        check()?;
+        let (lock, ()) = FolderLock::claim(path, || if overwrite { Ok(()) } else { identity.check(path) })?;
         Ok(Self { path: path.into(), identity, _lock: lock })
     }
 
@@ -84,7 +80,8 @@ impl Folder {
             let contents = Contents { complete: summary.is_some(), identity: &self.identity, summary };
             files::write_json(&self.path.join(SUMMARY), &contents)
         };
-        let sites = sites.close()?;
+        let mut sites = sites.close()?;
+        sites.sync()?;
         write(None)?;
         sites.commit()?;
         write(Some(summary))
@@ -93,7 +90,7 @@ impl Folder {
 
 impl Identity {
     fn check(&self, folder: &Path) -> Result<()> {
-        if files::names_in(folder)?.iter().all(|name| files::is_transient(name)) {
+        if files::occupant(folder, &[])?.is_none() {
             return Ok(());
         }
         let same = |(old, new): (&Input, &Input)| old.xxh3.is_some() && old.xxh3 == new.xxh3;
@@ -104,6 +101,6 @@ impl Identity {
                 Some(old) if !old.inputs.iter().zip(&self.inputs).all(same) => "results from other input",
                 Some(_) => return Ok(()),
             };
-        refuse!("{} holds {holds}; choose another folder, or add --overwrite", folder.display())
+        Err(files::occupied(folder, holds))
     }
 }

@@ -56,6 +56,8 @@ pub struct Layout {
     pub sampling: Sampling,
     /// How an effect becomes a difference.
     pub link: Link,
+    /// What the tiles' seals descend from, which tells them from another run's.
+    pub origin: u64,
 }
 
 /// What a tile adds to the manifest.
@@ -108,7 +110,7 @@ impl Layout {
     ) -> Result<Extent> {
         let loci = self.tile(tile);
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
-        let mut writer = TileWriter::new(folder, tile);
+        let mut writer = TileWriter::new(folder, tile, self.origin);
         for chunk in cut(loci.clone(), CHUNK) {
             let mut draws = Draws::new(self.encoding == Encoding::Lossless);
             sampler.sample(recipe, chunk.clone(), &mut draws);
@@ -134,7 +136,7 @@ impl Layout {
 
     /// Checks every byte of a tile's file.
     pub fn check_tile(&self, folder: &Path, tile: usize) -> Result<()> {
-        SealedFile::open(&tile_path(folder, tile))?.check()
+        SealedFile::open(&tile_path(folder, tile), self.origin)?.check()
     }
 
     /// Completes the archive, given the merged extent of all its tiles.
@@ -223,7 +225,7 @@ impl Reader<'_> {
     fn rows(&mut self, chunk: usize, positions_only: bool) -> Result<Rows> {
         let per_tile = self.archive.layout().tile_loci / CHUNK;
         let tile = cached(&mut self.tiles, chunk / per_tile, || {
-            TileReader::open(&self.archive.folder, chunk / per_tile)
+            TileReader::open(&self.archive.folder, chunk / per_tile, self.archive.layout().origin)
         })?;
         tile.read(chunk % per_tile, positions_only)
     }

@@ -43,12 +43,13 @@ pub(super) enum Content<'a> {
 
 pub(super) struct TileWriter {
     path: PathBuf,
+    origin: u64,
     writer: Option<ArrowWriter<SealedWriter>>,
 }
 
 impl TileWriter {
-    pub fn new(folder: &Path, tile: usize) -> Self {
-        Self { path: tile_path(folder, tile), writer: None }
+    pub fn new(folder: &Path, tile: usize, origin: u64) -> Self {
+        Self { path: tile_path(folder, tile), origin, writer: None }
     }
 
     /// Writes the `rows` of `margins` as a row group.
@@ -111,7 +112,7 @@ impl TileWriter {
                 let options =
                     ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
                 let writer = ArrowWriter::try_new_with_options(
-                    SealedWriter::create(&self.path)?,
+                    SealedWriter::create(&self.path, self.origin)?,
                     batch.schema(),
                     options,
                 );
@@ -149,9 +150,9 @@ pub(super) struct TileReader {
 }
 
 impl TileReader {
-    pub fn open(folder: &Path, tile: usize) -> Result<Self> {
+    pub fn open(folder: &Path, tile: usize, origin: u64) -> Result<Self> {
         let path = tile_path(folder, tile);
-        let file = SealedFile::open(&path)?;
+        let file = SealedFile::open(&path, origin)?;
         let end = file.length().saturating_sub(8);
         let length = file
             .read(end..file.length())?

@@ -6,10 +6,9 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::Thresholds;
-use super::columns::Columns;
 use super::fit::tile_file;
 use super::folder::{POSTERIOR, TILES};
-use super::plan::{Given, Test};
+use super::plan::Test;
 use super::regions;
 use super::relabelled::Relabelled;
 use super::sites::Lists;
@@ -24,7 +23,7 @@ use crate::parallel::in_order;
 use crate::posterior::{Archive, Extent, RegionPosterior, Sweep};
 use crate::progress::Progress;
 use crate::scan::Counts;
-use crate::sealed::{Record, seal_path};
+use crate::sealed::seal_path;
 use crate::store::Kind;
 
 /// Each locus's count of draws beyond δ, in a temporary file, with their ranking.
@@ -73,7 +72,7 @@ impl Test<'_> {
         thresholds.check(run.settings().model.draws, run.store.kind() != Kind::Signal)?;
         let given = match (&changes.regions, &thresholds.regions) {
             (Some(path), _) => Some(bed::read(path)?),
-            (None, Some(_)) => Some(Given::load(&self.folder.join(TILES).join("given.json"))?.0),
+            (None, Some(_)) => Some(self.given()?),
             _ => None,
         };
         let missing = self
@@ -83,13 +82,13 @@ impl Test<'_> {
             .count();
         if missing > 0 {
             refuse!(
-                "the run in {} is unfinished: {missing} tile(s) have no draws. Repeat the `methwave run` command, which resumes",
+                "the run in {} is unfinished: {missing} tile(s) have no draws. Repeat the `methwave run` command or the `methwave fit` jobs, which resume",
                 run.folder.display()
             );
         }
         let scan = run.timed("relabellings", || {
             let scan = Relabelled::plan(self, thresholds)?;
-            if scan.is_complete() { Ok(scan) } else { scan.scan(&self.tiles(), progress).map(|()| scan) }
+            scan.scan(&self.tiles(), progress).map(|()| scan)
         })?;
 
         let started = std::time::Instant::now();
@@ -165,8 +164,7 @@ impl Test<'_> {
 
     fn merge(&self, scan: &Relabelled) -> Result<Merged> {
         let read = |&tile: &usize| {
-            let (fitted, scanned) =
-                (Columns::open(&tile_file(&self.folder.join(TILES), tile))?, scan.open(tile)?);
+            let (fitted, scanned) = (self.fitted(tile)?, scan.open(tile)?);
             let breaks: Vec<_> = scanned
                 .get::<u32>("breaks")?
                 .iter()

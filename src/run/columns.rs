@@ -45,8 +45,8 @@ impl ColumnsWriter {
         self.add(name, serde_json::to_vec(value).unwrap_or_default())
     }
 
-    pub fn save(&mut self, path: &Path) -> Result<()> {
-        let mut file = SealedWriter::create(path)?;
+    pub fn save(&mut self, path: &Path, origin: u64) -> Result<()> {
+        let mut file = SealedWriter::create(path, origin)?;
         let written = RecordBatch::try_from_iter(self.0.drain(..)).and_then(|batch| {
             let mut writer = StreamWriter::try_new(&mut file, &batch.schema())?;
             writer.write(&batch)?;
@@ -68,8 +68,8 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = SealedFile::open(path)?;
+    pub fn open(path: &Path, origin: u64) -> Result<Self> {
+        let file = SealedFile::open(path, origin)?;
         let batch = StreamDecoder::new().decode(&mut Buffer::from(file.read(0..file.length())?));
         let batch = batch
             .map_err(|error| Error::damaged(path, error))?

@@ -8,26 +8,23 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, ColumnsWriter};
-use super::folder::{self, POSTERIOR, TILES};
+use super::folder::{self, TILES};
 use super::relabelled::{Relabelled, relabellings};
 use super::{Prior, Run, Settings};
 use crate::design::{Contrast, Design};
 use crate::error::{AtPath, Result, refuse};
 use crate::input::bed::Interval;
 use crate::model::{Equations, LocusModel, Residuals, VariancePrior};
-use crate::posterior::{Encoding, Layout, Link, Model, Priors, Sampling};
+use crate::posterior::{Layout, Link, Model, Priors, Sampling};
 use crate::progress::Progress;
 use crate::scan::SECTION;
-use crate::sealed::{Record, seal_path};
+use crate::sealed::{Record, descend};
 use crate::store::Kind;
 use crate::study::{self, Dropped, Study};
 use crate::wavelet::Transform;
 
 /// A locus needs this many samples with a value in each compared group.
 const LEAST_PER_GROUP: usize = 2;
-
-/// The bytes a locus takes in the tables and the working files.
-const TABLE_BYTES: f64 = 130.0;
 
 /// What every tile of a test shares.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,7 +40,7 @@ impl Record for Plan {
 
 /// The user's regions, kept so that their file is not needed again.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Given(pub Vec<Interval>);
+struct Given(Vec<Interval>);
 
 impl Record for Given {
     const FORMAT: &'static str = "methwave-regions";
@@ -57,8 +54,20 @@ pub(super) struct Test<'a> {
     pub locus: LocusModel,
     transform: Transform,
     sees_random_effects: bool,
-    /// Whether the plan is on disk.
-    saved: bool,
+    /// The checksum of the plan on disk, which the tiles descend from.
+    pub origin: u64,
+}
+
+/// A test's loci, chosen before anything is written.
+pub(super) struct Draft {
+    pub loci: usize,
+    /// None if an intact plan is on disk.
+    unsaved: Option<(Plan, Vec<u64>)>,
+}
+
+/// What a test's plan descends from.
+fn plan_origin(run: &Run, test: usize) -> u64 {
+    descend(run.identity.origin, &run.identity.tests[test])
 }
 
 /// Says what a test compares, and refuses one that cannot be carried out.
@@ -98,44 +107,6 @@ pub(super) fn check(
     Ok(())
 }
 
-/// Says how much disk the tests still need, and refuses them if it is not free.
-pub(super) fn check_disk(run: &Run, tests: &[Test], replacing: bool, progress: &dyn Progress) -> Result<()> {
-    let model = &run.settings().model;
-    let loci = tests.iter().map(|test| test.study.genome.loci()).sum::<usize>() as f64;
-    let size = |encoding: Encoding| loci * (encoding.bytes_per_locus(model.draws) + TABLE_BYTES);
-    let mut held = 0;
-    for folder in tests.iter().flat_map(|test| [test.folder.join(POSTERIOR), test.folder.join(TILES)]) {
-        held += crate::files::names_in(&folder)?
-            .iter()
-            .filter_map(|name| fs::metadata(folder.join(name)).ok())
-            .map(|file| file.len())
-            .sum::<u64>();
-    }
-    let free = fs4::available_space(&run.folder).at(&run.folder)? as f64;
-    let words = |bytes: f64| {
-        if bytes < 1e9 { format!("{:.0} MB", (bytes / 1e6).ceil()) } else { format!("{:.1} GB", bytes / 1e9) }
-    };
-    if size(model.archive) > free + held as f64 {
-        let remedy = match model.archive {
-            Encoding::Compact => "free some space".into(),
-            _ => format!(
-                "free some space, or add --archive compact, which needs about {}",
-                words(size(Encoding::Compact))
-            ),
-        };
-        refuse!(
-            "the run needs about {} of disk, but {} has only {} free; {remedy}",
-            words(size(model.archive)),
-            run.folder.display(),
-            words(free)
-        );
-    }
-    if replacing || held == 0 {
-        progress.note(&format!("Disk: about {} needed, {} free", words(size(model.archive)), words(free)));
-    }
-    Ok(())
-}
-
 impl<'a> Test<'a> {
     fn new(run: &'a Run, test: usize, plan: Plan, kept: Vec<u64>) -> Result<Self> {
         let (model, kind, contrast) = (&run.settings().model, run.store.kind(), &run.contrasts[test]);
@@ -147,7 +118,7 @@ impl<'a> Test<'a> {
             locus: LocusModel::new(&run.design, contrast.clone(), model.scale(kind)?, kind != Kind::Signal)?,
             transform: Transform::new(model.wavelet, model.depth),
             sees_random_effects: run.design.relabel(contrast, 0, model.seed)?.sees_random_effects,
-            saved: true,
+            origin: 0,
         })
     }
 
@@ -160,18 +131,20 @@ impl<'a> Test<'a> {
                 run.folder.display()
             );
         }
-        Self::new(
-            run,
-            test,
-            Plan::load(&tiles.join("plan.json"))?,
-            Columns::open(&tiles.join("kept.arrows"))?.get("kept")?.to_vec(),
-        )
+        let (plan, origin) = Plan::load_under(&tiles.join("plan.json"), plan_origin(run, test))?;
+        let kept = Columns::open(&tiles.join("kept.arrows"), plan_origin(run, test))?.get("kept")?.to_vec();
+        Ok(Self { origin, ..Self::new(run, test, plan, kept)? })
+    }
+
+    /// The regions that the run was given.
+    pub fn given(&self) -> Result<Vec<Interval>> {
+        Ok(Given::load_under(&self.folder.join(TILES).join("given.json"), self.run.identity.given)?.0.0)
     }
 
     /// Chooses the loci, unless an intact plan is on disk. It writes nothing.
-    pub fn draft(run: &'a Run, test: usize, afresh: bool, progress: &dyn Progress) -> Result<Self> {
-        let test = match (!afresh).then(|| Self::open(run, test)) {
-            Some(Ok(test)) => test,
+    pub fn draft(run: &'a Run, test: usize, afresh: bool, progress: &dyn Progress) -> Result<Draft> {
+        let (test, saved) = match (!afresh).then(|| Self::open(run, test)) {
+            Some(Ok(test)) => (test, true),
             _ => {
                 let (kept, dropped) = study::select(
                     &run.store,
@@ -185,7 +158,7 @@ impl<'a> Test<'a> {
                 test.plan.tile_loci =
                     run.settings().model.tile_loci(test.study.genome.loci(), run.samples.len());
                 test.plan.dropped.contigs = run.store.contigs().len() - test.study.genome.names.len();
-                Self { saved: false, ..test }
+                (test, false)
             }
         };
         let (genome, Dropped { too_few_samples, not_estimable, contigs }) =
@@ -215,27 +188,39 @@ impl<'a> Test<'a> {
             genome.loci(),
             genome.names.len()
         ));
-        Ok(test)
+        Ok(Draft {
+            loci: genome.loci(),
+            unsaved: (!saved).then(|| (test.plan.clone(), test.study.kept().to_vec())),
+        })
     }
 
     /// Fits the priors and writes the plan, unless that is done.
-    pub fn save_plan(mut self, given: Option<&[Interval]>, progress: &dyn Progress) -> Result<()> {
-        let tiles = self.folder.join(TILES);
-        [&tiles, &self.folder.join(POSTERIOR)]
-            .into_iter()
-            .try_for_each(|folder| fs::create_dir_all(folder).at(folder))?;
-        folder::sweep(&self.folder)?;
-        given.map(|given| Given(given.to_vec()).save(&tiles.join("given.json"))).transpose()?;
+    pub fn save_plan(
+        run: &'a Run,
+        test: usize,
+        draft: Draft,
+        given: Option<&[Interval]>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let folder = run.folder.join(&run.identity.tests[test]);
+        let (tiles, above) = (folder.join(TILES), plan_origin(run, test));
+        fs::create_dir_all(&tiles).at(&tiles)?;
+        folder::sweep(&folder)?;
+        given
+            .map(|given| Given(given.to_vec()).save_under(&tiles.join("given.json"), run.identity.given))
+            .transpose()?;
         progress.begin("Fitting the priors", 1);
-        if !self.saved {
-            self.plan.priors = self.fit_priors()?;
-            folder::remove_file(&seal_path(&tiles.join("kept.arrows")))?;
-            ColumnsWriter::default()
-                .add("kept", self.study.kept().to_vec())
-                .save(&tiles.join("kept.arrows"))?;
-            self.plan.save(&tiles.join("plan.json"))?;
-        }
-        Relabelled::plan(&self, &self.run.settings().thresholds).map(drop)
+        let test = match draft.unsaved {
+            None => Self::open(run, test)?,
+            Some((plan, kept)) => {
+                ColumnsWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
+                let mut test = Self::new(run, test, plan, kept)?;
+                test.plan.priors = test.fit_priors()?;
+                test.origin = test.plan.save_under(&tiles.join("plan.json"), above)?;
+                test
+            }
+        };
+        Relabelled::plan(&test, &run.settings().thresholds).map(drop)
     }
 
     fn fit_priors(&self) -> Result<Priors> {
@@ -303,6 +288,7 @@ impl<'a> Test<'a> {
             encoding: model.archive,
             sampling,
             link: self.link(),
+            origin: self.origin,
         }
     }
 

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
 use super::columns::{Columns, ColumnsWriter};
-use super::fit::{complete, tile_file};
+use super::fit::{complete, pending, tile_file};
 use super::folder::{self, TILES};
+use super::identity::RELEASE;
 use super::plan::Test;
 use crate::covariates::Term;
 use crate::design::Relabelling;
@@ -17,7 +18,7 @@ use crate::error::{AtPath, Result};
 use crate::model::Residuals;
 use crate::progress::Progress;
 use crate::scan::{Chains, HmmFits, Pick, Prepared, ScanPriors, Scanned, Scanner};
-use crate::sealed::{Record, seal_path};
+use crate::sealed::{Record, descend};
 use crate::simd::ROW;
 
 /// The null labellings for a level: enough that its share of all labellings is at least two.
@@ -40,6 +41,8 @@ impl Record for ScanPlan {
 pub(super) struct Relabelled<'a> {
     test: &'a Test<'a>,
     folder: PathBuf,
+    /// The checksum of the plan, which the tiles descend from.
+    origin: u64,
     delta: f32,
     pub relabelling: Relabelling,
     pub plan: ScanPlan,
@@ -70,7 +73,10 @@ impl<'a> Relabelled<'a> {
     pub fn plan(test: &'a Test<'a>, thresholds: &Thresholds) -> Result<Self> {
         let (settings, (nulls, folder)) = (test.run.settings(), test.scan_folder(thresholds));
         let relabelling = test.run.design.relabel(&test.locus.contrast, nulls, settings.model.seed)?;
-        let plan = ScanPlan::load(&folder.join("plan.json")).or_else(|_| {
+        // The scan follows from the store and the seed, so each release makes its own.
+        let above =
+            descend(descend(test.origin, RELEASE), &folder.file_name().unwrap_or_default().to_string_lossy());
+        let (plan, origin) = ScanPlan::load_under(&folder.join("plan.json"), above).or_else(|_| {
             let chains = Chains::new(&test.study, test.run.covariates()?);
             let covariates = test.run.covariates()?.terms().to_vec();
             let plan = if nulls == 0 {
@@ -90,9 +96,9 @@ impl<'a> Relabelled<'a> {
                 }
             };
             fs::create_dir_all(&folder).at(&folder)?;
-            plan.save(&folder.join("plan.json")).map(|()| plan)
+            plan.save_under(&folder.join("plan.json"), above).map(|origin| (plan, origin))
         })?;
-        Ok(Self { test, folder, delta: thresholds.delta() as f32, relabelling, plan })
+        Ok(Self { test, folder, origin, delta: thresholds.delta() as f32, relabelling, plan })
     }
 
     /// Lets `work` use the scanner, which a run as published does not have.
@@ -101,14 +107,12 @@ impl<'a> Relabelled<'a> {
         work(self.plan.priors.clone().map(|priors| scanner.prepare(priors)).as_ref())
     }
 
-    /// Whether every tile has been scanned.
-    pub fn is_complete(&self) -> bool {
-        self.test.tiles().into_iter().all(|tile| seal_path(&tile_file(&self.folder, tile)).exists())
-    }
-
     /// Scans those of these tiles that are not done.
     pub fn scan(&self, tiles: &[usize], progress: &dyn Progress) -> Result<()> {
-        let test = self.test;
+        let (test, tiles) = (self.test, pending(tiles, (&self.folder, self.origin), progress, |_| Ok(())));
+        if tiles.is_empty() {
+            return Ok(());
+        }
         let chains = Chains::new(&test.study, test.run.covariates()?).with(&self.plan.hmm);
         self.with_scanner(|prepared| {
             let scan_tile = |tile: usize| {
@@ -119,14 +123,12 @@ impl<'a> Relabelled<'a> {
                         ..Scanned::default()
                     },
                 };
-                encode(scanned, test.tile(tile).start).save(&tile_file(&self.folder, tile))
+                encode(scanned, test.tile(tile).start).save(&tile_file(&self.folder, tile), self.origin)
             };
             complete(
                 if prepared.is_some() { "Relabelling" } else { "Decoding the HMM" },
-                tiles,
-                &self.folder,
+                &tiles,
                 progress,
-                |_| Ok(()),
                 scan_tile,
             )
         })
@@ -134,7 +136,7 @@ impl<'a> Relabelled<'a> {
 
     /// A scanned tile's columns.
     pub fn open(&self, tile: usize) -> Result<Columns> {
-        Columns::open(&tile_file(&self.folder, tile))
+        Columns::open(&tile_file(&self.folder, tile), self.origin)
     }
 
     /// Passes `take` a scanned tile's picks.
@@ -159,13 +161,8 @@ impl<'a> Relabelled<'a> {
 
     /// Removes the scans of earlier calls, but for the run's own.
     pub fn remove_others(&self) -> Result<()> {
-        let (tiles, (_, own)) =
-            (self.test.folder.join(TILES), self.test.scan_folder(&self.test.run.settings().thresholds));
-        let scans = crate::files::names_in(&tiles)?
-            .into_iter()
-            .filter(|name| name.starts_with("scan-"))
-            .map(|name| tiles.join(name));
-        scans
+        let (_, own) = self.test.scan_folder(&self.test.run.settings().thresholds);
+        folder::scans(&self.test.folder)?
             .filter(|scan| *scan != own && *scan != self.folder)
             .try_for_each(|scan| folder::remove_work(&scan))
     }

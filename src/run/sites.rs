@@ -6,9 +6,6 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float32Array, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 
 use super::call::Beyond;
-use super::columns::Columns;
-use super::fit::tile_file;
-use super::folder::TILES;
 use super::plan::Test;
 use super::relabelled::Relabelled;
 use super::summary::Calls;
@@ -133,8 +130,7 @@ impl Test<'_> {
         regions: &[Region],
         own: &[usize],
     ) -> Result<TileRows> {
-        let (loci, fitted, scanned) =
-            (self.tile(tile), Columns::open(&tile_file(&self.folder.join(TILES), tile))?, scan.open(tile)?);
+        let (loci, fitted, scanned) = (self.tile(tile), self.fitted(tile)?, scan.open(tile)?);
         let copied = |name: &str| fitted.get::<f32>(name).map(|values| singles(values.iter().copied()));
         let (effect, sd, z) =
             (fitted.get::<f32>("effect")?, fitted.get::<f32>("effect_sd")?, fitted.get::<f32>("z")?);

@@ -200,6 +200,9 @@ impl Test<'_> {
         let mut tables: Vec<_> = tables.collect();
         let path = self.folder.join(SUMMARY);
         tables.push(files::json_file(&path, summary)?);
+        tables.iter_mut().try_for_each(AtomicFile::sync)?;
+        // With several tests, this is their index.
+        folder::remove_file(&self.run.folder.join(SUMMARY))?;
         folder::remove_derived(&self.folder)?;
         tables.into_iter().try_for_each(AtomicFile::commit)
     }

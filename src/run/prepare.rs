@@ -1,0 +1,169 @@
+//! The start of a run: every refusal first, and only then the end of what the folder held.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::folder::{self, NEXT_STORE, RECORD, STORE, SUMMARY};
+use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
+use super::plan::{self, Test};
+use super::{Run, Settings, design, disk};
+use crate::design::DesignData;
+use crate::error::{Result, refuse};
+use crate::files::{self, FolderLock};
+use crate::genome::cut;
+use crate::input::bed::{self, Interval};
+use crate::input::contig::canonical;
+use crate::input::{self, sheet::Sheet};
+use crate::progress::Progress;
+use crate::sealed::Record;
+use crate::store::{Kind, Store};
+use crate::study::find_samples;
+
+/// What the user asks for, checked as far as it can be without the data.
+struct Request<'a> {
+    identity: Identity,
+    sheet: Sheet,
+    given: Option<Vec<Interval>>,
+    /// That of `--store`.
+    store: Option<Store>,
+    out: &'a Path,
+    overwrite: bool,
+    progress: &'a dyn Progress,
+}
+
+impl Run {
+    /// Refuses what cannot work before any long work, then imports the data and plans each test.
+    ///
+    /// A folder that holds the same analysis is resumed. Anything else in it is refused unless
+    /// `overwrite` is set, which also computes a finished run afresh. The earlier run stays whole
+    /// until the new data are imported and found to fit the design and the disk.
+    pub fn prepare(
+        settings: &Settings,
+        out: &Path,
+        overwrite: bool,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let (request, is_new) = (Request::new(settings, out, overwrite, progress)?, !out.exists());
+        let (lock, earlier) = FolderLock::claim(out, || folder::survey(out, overwrite))?;
+        let lock = Arc::new(lock);
+        let prepared = request.start(earlier.as_ref(), lock.clone());
+        folder::tidy(out, is_new);
+        prepared
+    }
+}
+
+impl<'a> Request<'a> {
+    fn new(settings: &Settings, out: &'a Path, overwrite: bool, progress: &'a dyn Progress) -> Result<Self> {
+        let settings = settings.resolved()?;
+        if serde_json::to_vec(&settings).is_err() {
+            refuse!(
+                "an input's path is not valid UTF-8, so the run cannot record it; rename the file or folder"
+            );
+        }
+        let sheet = Sheet::read(&settings.samples)?;
+        let data = DesignData::read(&settings.design, &sheet)?;
+        let (design, contrasts) = design(&settings, &data)?;
+        progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
+        for contrast in &contrasts {
+            plan::check(&settings, &design, contrast, progress)?;
+        }
+        let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
+        let store = settings.store.as_deref().map(Store::open).transpose()?;
+        store.as_ref().map(|store| find_samples(store, &data.samples)).transpose()?;
+        let identity = Identity {
+            release: RELEASE.into(),
+            tests: contrasts
+                .iter()
+                .map(|contrast| if contrasts.len() > 1 { contrast.name.clone() } else { String::new() })
+                .collect(),
+            covariate_files: covariate_checksums(&settings)?,
+            given: given.as_ref().map_or(0, checksum_of),
+            settings,
+            data,
+            store: 0,
+            way_to_store: None,
+            origin: 0,
+        };
+        Ok(Self { identity, sheet, given, store, out, overwrite, progress })
+    }
+
+    /// Whether the work of the `earlier` run is kept. It is an error if it may be neither kept nor replaced.
+    fn resumes(&self, earlier: Option<&Identity>) -> Result<bool> {
+        match earlier.map(|earlier| self.identity.differs(earlier)) {
+            Some(Some(what)) if !self.overwrite => Err(files::occupied(self.out, what)),
+            Some(None) => Ok(!(self.overwrite && self.out.join(SUMMARY).exists())),
+            _ => Ok(false),
+        }
+    }
+
+    /// Imports the data. If that would replace an earlier run's store, the new one waits beside it.
+    fn import(&self, earlier: Option<&Identity>) -> Result<Store> {
+        let import = |name: &str, overwrite| {
+            let settings = &self.identity.settings.import;
+            input::import(&self.sheet, settings, &self.out.join(name), overwrite, self.progress)
+        };
+        if !self.overwrite || earlier.is_none() {
+            return import(STORE, self.overwrite);
+        }
+        let is_intact = |store: &Store| {
+            cut(0..store.loci(), 1 << 16).par_bridge().all(|loci| store.positions(loci).is_ok())
+        };
+        let kept = self.resumes(earlier)?.then(|| import(STORE, false).ok().filter(is_intact));
+        kept.flatten().map_or_else(|| import(NEXT_STORE, true), Ok)
+    }
+
+    fn start(mut self, earlier: Option<&Identity>, lock: Arc<FolderLock>) -> Result<Run> {
+        let (started, out, progress) = (Instant::now(), self.out, self.progress);
+        folder::protect_inputs(out, &self.identity, earlier)?;
+        // All but the data can be compared before the import.
+        self.identity.store = earlier.map_or(0, |earlier| earlier.store);
+        self.resumes(earlier)?;
+        let store = self.store.take().map_or_else(|| self.import(earlier), Ok)?;
+        self.identity.set_store(&store, out);
+        let (resumes, given) = (self.resumes(earlier)?, self.given.as_deref());
+
+        let mut run = Run::new(out.into(), self.identity, store, lock)?;
+        run.record_time("import", started);
+        check_data(&run, given)?;
+        let started = Instant::now();
+        let drafts = (0..run.contrasts.len())
+            .map(|test| Test::draft(&run, test, !resumes, progress))
+            .collect::<Result<Vec<_>>>()?;
+        let tests = folder::all_tests(&run.identity, earlier);
+        disk::check(&run, drafts.iter().map(|draft| draft.loci).sum(), &tests, resumes, progress)?;
+
+        if !resumes {
+            folder::clear(out, &tests)?;
+        }
+        if run.store.dir() == out.join(NEXT_STORE) {
+            run.store = input::move_store(run.store.dir(), &out.join(STORE))?;
+        }
+        run.identity.save(&out.join(RECORD))?;
+        for (test, draft) in drafts.into_iter().enumerate() {
+            Test::save_plan(&run, test, draft, given, progress)?;
+        }
+        run.record_time("plan", started);
+        Ok(run)
+    }
+}
+
+/// Refuses the settings that do not suit the imported data.
+fn check_data(run: &Run, given: Option<&[Interval]>) -> Result<()> {
+    let (settings, contigs) = (run.settings(), run.store.contigs());
+    settings.model.scale(run.store.kind())?;
+    settings.thresholds.check(settings.model.draws, run.store.kind() != Kind::Signal)?;
+    if let (Some(given), Some(first)) = (given, contigs.first()) {
+        let named: HashSet<_> = given.iter().map(|interval| canonical(&interval.chrom)).collect();
+        if !contigs.iter().any(|contig| named.contains(canonical(&contig.name))) {
+            refuse!(
+                "no region of --regions is on a contig of the data, which are named like '{}'",
+                first.name
+            );
+        }
+    }
+    run.covariates().map(drop)
+}
