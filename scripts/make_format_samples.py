@@ -1,0 +1,87 @@
+"""Makes the stored samples under formats/samples from simulated data.
+
+    python3 scripts/make_format_samples.py target/release/methwave run         # or: posterior
+
+Do not make the samples of a released format version again: they are what later releases must read.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+SAMPLES = Path(__file__).parents[1] / "formats/samples"
+
+# The options of `simulate` and of `run`. The compact archive spans two row groups, 70 draws span two
+# blocks of the generator, and three degrees of freedom give outliers.
+ARCHIVES = {
+    "bytes": ("--samples 5 --loci 500", "--as-published --wavelet none --seed 2"),
+    "lossless": ("--samples 6 --loci 40", "--archive lossless"),
+    "compact": ("--samples 6 --loci 2202 --coverage 5", "--archive compact"),
+    "spike-slab": (
+        "--samples 8 --loci 602",
+        "--archive compact --as-published --prior spike-slab --wavelet sym5",
+    ),
+}
+RUN = ("--samples 8 --loci 500 --design paired", "--archive compact")
+GOLDEN_ROWS = 16
+
+
+def methwave(binary: Path, folder: Path, line: str) -> str:
+    command = [str(binary), "--quiet", *line.split()]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def analyse(binary: Path, folder: Path, design: str, options: tuple[str, str]) -> Path:
+    """Relative paths keep the temporary folder's name out of the run."""
+    methwave(binary, folder, f"simulate --out data --overwrite --contigs 2 --share 0.2 {options[0]}")
+    run = f"run --samples data/samples.csv --design {design} --test group --draws 70 --out run --overwrite"
+    methwave(binary, folder, f"{run} {options[1]}")
+    return folder / "run"
+
+
+def farthest(row: str) -> float:
+    """How far a row's most extreme draw lies from the rest."""
+    draws = [float(cell) for cell in row.split("\t")[2:]]
+    low, middle, high = statistics.quantiles(draws)
+    return max(abs(draw - middle) for draw in draws) / max(high - low, 1e-9)
+
+
+def make_archives(binary: Path, folder: Path, target: Path) -> None:
+    for name, options in ARCHIVES.items():
+        shutil.copytree(analyse(binary, folder, "~group", options) / "posterior", target / name / "posterior")
+        golden = []
+        for contig in ["chr1", "chr2"]:
+            header, *rows = methwave(binary, folder, f"draws run --region {contig}").splitlines(keepends=True)
+            chosen = {*rows[:: 2 * len(rows) // GOLDEN_ROWS], rows[-1], max(rows, key=farthest)}
+            golden += [row for row in rows if row in chosen]
+        (target / name / "draws.tsv").write_text("".join([header, *golden]), newline="\n")
+
+
+def make_run(binary: Path, folder: Path, target: Path) -> None:
+    """A later release repeats the scan and the report, so they are left out."""
+    run = analyse(binary, folder, "~group+(1|patient)", RUN)
+    shutil.copytree(run, target, ignore=shutil.ignore_patterns(".lock", "scan-*", "report.html"))
+    summary = json.loads((target / "summary.json").read_text()) | {"seconds": {}}
+    (target / "summary.json").write_text(json.dumps(summary) + "\n", newline="\n")
+
+
+def main() -> None:
+    makers = {"posterior": make_archives, "run": make_run}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("sample", choices=makers)
+    arguments = parser.parse_args()
+    target = SAMPLES / f"{arguments.sample}-v1"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        makers[arguments.sample](arguments.binary.resolve(), folder, folder / "sample")
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(folder / "sample", target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+//! Nothing is lost and nothing is wrong: kills, full disks, damage, other runs, and other machines.
+
+mod damage;
+mod fixture;
+mod folders;
+mod kills;
+#[cfg(unix)]
+mod limits;
+mod sameness;
+mod samples;

@@ -1,0 +1,73 @@
+//! The same bytes for any thread count, tile size, instruction set, archive and sharding.
+
+use std::process::Stdio;
+
+use crate::fixture::{Study, passed};
+
+/// Runs every shard of a command at once.
+fn shards(study: &Study, line: &str, count: usize) {
+    let start =
+        |shard| study.command(&format!("{line} --shard {shard}/{count}")).stderr(Stdio::piped()).spawn();
+    let jobs: Vec<_> = (1..=count).rev().map(|shard| start(shard).unwrap()).collect();
+    jobs.into_iter().for_each(|job| drop(passed(&job.wait_with_output().unwrap())));
+}
+
+fn assert_same(simulation: &str, input: &str, design: &str) {
+    let study = Study::simulate(simulation);
+    let run = format!("run --samples data/samples.csv --test group --draws 70 --variances {design}");
+    let results =
+        |folder: &str| (study.tables(folder), study.pass(&format!("draws {folder} --region chr2:1-9000")));
+    study.pass(&format!("{run} {input} --out plain --threads 1 --tile-loci 100000"));
+    let expected = results("plain");
+    assert!(study.read("plain/regions.tsv").lines().count() > 2);
+
+    let variants = [
+        ("", "--threads 3 --tile-loci 4096"),
+        ("", "--threads 2 --tile-loci 12000 --archive compact"),
+        ("avx2", ""),
+        ("baseline", ""),
+    ];
+    for (level, options) in variants {
+        let line = format!("{run} {input} {options} --out other --overwrite");
+        passed(&study.command(&line).env("METHWAVE_SIMD", level).output().unwrap());
+        let found = results("other");
+        assert_eq!(found.0, expected.0, "{level} {options}");
+        assert!(found.1 == expected.1, "the draws differ: {level} {options}");
+    }
+
+    let import = format!("import --samples data/samples.csv {input} --out store");
+    shards(&study, &import, 3);
+    study.pass(&import);
+    study.pass(&format!("{run} --store store --tile-loci 4096 --out sharded --plan-only"));
+    shards(&study, "fit sharded", 3);
+    study.pass("call sharded");
+    assert_eq!(study.tables("sharded"), expected.0, "sharded");
+}
+
+#[test]
+fn fixed_effects_with_missing_values() {
+    assert_same("--loci 18000 --contigs 2 --coverage 3", "", "--design ~group+age");
+}
+
+#[test]
+fn fixed_effects_on_many_small_contigs() {
+    assert_same("--loci 14000 --contigs 2500 --coverage 2 --share 0.2", "", "--design ~group");
+}
+
+#[test]
+fn a_mixed_design_with_missing_values() {
+    let simulation = "--design paired --samples 12 --loci 14000 --contigs 2 --coverage 3";
+    assert_same(simulation, "", "--design ~group+(1|patient)");
+}
+
+#[test]
+fn two_random_levels_of_betas_on_many_contigs() {
+    let simulation = "--design paired --data betas --samples 20 --loci 13000 --contigs 300";
+    assert_same(simulation, "--matrix data/betas.tsv", "--design ~group+(1|patient)+(1|batch)");
+}
+
+#[test]
+fn as_published_with_the_sparsity_prior() {
+    let design = "--design ~group+(1|patient) --as-published --prior spike-slab";
+    assert_same("--design paired --loci 14000 --contigs 2 --coverage 5 --share 0.1", "", design);
+}
