@@ -3,10 +3,13 @@
 mod call;
 mod demo;
 mod draws;
+mod export;
 mod fit;
 mod import;
 mod lis;
+mod plot;
 mod query;
+mod report;
 mod run;
 mod simulate;
 mod terminal;
@@ -40,6 +43,12 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Repeat a run's second pass with other thresholds; nothing is sampled again
     Call(call::Arguments),
+    /// Write a run's report again, and annotate its regions with genes or islands
+    Report(report::Arguments),
+    /// Draw any region of a run as SVG or PNG
+    Plot(plot::Arguments),
+    /// Write a run's tracks for genome browsers, and its loci as indexed text
+    Export(export::Arguments),
     /// Print the posterior of the mean difference over each region of a BED file
     Query(query::Arguments),
     /// Print the posterior draws of the effect in a region
@@ -85,6 +94,9 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         Command::Demo(arguments) => demo::execute(&arguments, terminal),
         Command::Run(arguments) => run::execute(&arguments, terminal),
         Command::Call(arguments) => call::execute(&arguments, terminal),
+        Command::Report(arguments) => report::execute(&arguments, terminal),
+        Command::Plot(arguments) => plot::execute(&arguments, terminal),
+        Command::Export(arguments) => export::execute(&arguments, terminal),
         Command::Query(arguments) => query::execute(&arguments, terminal),
         Command::Simulate(arguments) => simulate::execute(&arguments, terminal),
         Command::Fit(arguments) => fit::execute(&arguments, terminal),

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
+pub use annotation::island_relation;
 pub use columns::Columns;
 
 use crate::error::{Error, Result, refuse};
@@ -24,7 +25,7 @@ use sequence::Composition;
 #[command(next_help_heading = "Hidden Markov model", about = None, long_about = None)]
 #[group(id = "covariate_settings")]
 pub struct Settings {
-    /// CpG islands; transitions then depend on island, shore and shelf
+    /// CpG islands; transitions then depend on island, shore and shelf, and a run's regions are annotated
     #[arg(long, value_name = "BED")]
     pub islands: Option<PathBuf>,
     /// More that transitions depend on: `gc` and `cpg` (need --fasta), `infinium` (needs --manifest),

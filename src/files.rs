@@ -64,6 +64,12 @@ impl Write for AtomicFile {
     }
 }
 
+impl io::Seek for AtomicFile {
+    fn seek(&mut self, place: io::SeekFrom) -> io::Result<u64> {
+        self.writer.seek(place)
+    }
+}
+
 /// Writes a whole file atomically.
 pub fn write_atomic(path: &Path, fill: impl FnOnce(&mut AtomicFile) -> io::Result<()>) -> Result<()> {
     let mut file = AtomicFile::create(path)?;

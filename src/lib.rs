@@ -1,5 +1,6 @@
 //! Differential DNA methylation across whole genomes.
 
+pub mod annotation;
 pub mod covariates;
 pub mod design;
 pub mod distribution;
@@ -17,6 +18,7 @@ pub mod output;
 pub mod parallel;
 pub mod posterior;
 pub mod progress;
+pub mod report;
 pub mod run;
 pub mod scan;
 pub mod sealed;

@@ -8,6 +8,7 @@
 mod call;
 mod columns;
 mod disk;
+mod finished;
 mod fit;
 mod folder;
 mod identity;
@@ -31,6 +32,7 @@ pub use query::{Answer, Results};
 pub use settings::{ModelSettings, Prior, Settings, Thresholds};
 pub use summary::{Calls, Summary};
 
+use crate::annotation::Annotation;
 use crate::covariates::{Covariates, References};
 use crate::design::{Contrast, Design, DesignData};
 use crate::error::{Result, refuse};
@@ -67,6 +69,9 @@ pub struct Run {
     /// The store's column for each sample.
     samples: Vec<usize>,
     covariates: OnceLock<Covariates>,
+    annotation: OnceLock<Annotation>,
+    /// Whether the folder has yet to keep it.
+    annotation_is_new: bool,
     /// The time that this process has spent on each stage.
     seconds: Mutex<BTreeMap<String, f64>>,
     _lock: Arc<FolderLock>,
@@ -105,6 +110,8 @@ impl Run {
             store,
             samples,
             covariates: OnceLock::new(),
+            annotation: OnceLock::new(),
+            annotation_is_new: false,
             seconds: Mutex::default(),
             _lock: lock,
         })
@@ -122,19 +129,15 @@ impl Run {
         self.chosen.clone().try_for_each(|test| Test::open(self, test)?.fit(shard, progress))
     }
 
-    /// The second pass: writes each test's tables. Nothing is sampled, but another δ or a stricter
-    /// level repeats the relabellings.
+    /// The second pass: writes each test's tables and report. Nothing is sampled, but another δ or a
+    /// stricter level repeats the relabellings.
     pub fn call(&self, thresholds: &Thresholds, progress: &dyn Progress) -> Result<Vec<Summary>> {
         let summaries = self
             .chosen
             .clone()
             .map(|test| Test::open(self, test)?.call(thresholds, progress))
             .collect::<Result<Vec<_>>>()?;
-        if self.contrasts.len() > 1
-            && let Ok(all) = self.tests().map(|(test, _)| Summary::read(&test)).collect::<Result<Vec<_>>>()
-        {
-            summary::write_index(&self.folder, &all)?;
-        }
+        self.write_reports(&summaries, progress)?;
         Ok(summaries)
     }
 
@@ -163,8 +166,11 @@ impl Run {
         if let Some(covariates) = self.covariates.get() {
             return Ok(covariates);
         }
-        let Settings { import, covariates, .. } = self.settings();
-        if covariate_checksums(self.settings())? != self.identity.covariate_files {
+        let mut settings = self.settings().clone();
+        settings.covariates.islands =
+            self.hmm_islands().filter(|copy| copy.exists()).or(settings.covariates.islands);
+        let Settings { import, covariates, .. } = &settings;
+        if covariate_checksums(&settings)? != self.identity.covariate_files {
             refuse!(
                 "a file of the HMM's covariates has changed since the run began; restore it, or run again with --overwrite"
             );

@@ -31,6 +31,6 @@ pub fn execute(Arguments { out }: &Arguments, progress: &dyn Progress) -> Result
         input.join("truth.bed").display()
     ));
     run::run(&settings, out, true, progress)?;
-    progress.note(&format!("Results are in {}", out.display()));
+    progress.note(&format!("Results are in {}; start with report.html", out.display()));
     Ok(())
 }

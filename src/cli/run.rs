@@ -27,6 +27,6 @@ pub fn execute(arguments: &Arguments, progress: &dyn Progress) -> Result<()> {
         return Run::prepare(settings, out, *overwrite, progress).map(drop);
     }
     run::run(settings, out, *overwrite, progress)?;
-    progress.note(&format!("Results are in {}", out.display()));
+    progress.note(&format!("Results are in {}; start with report.html", out.display()));
     Ok(())
 }

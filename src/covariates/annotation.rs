@@ -12,15 +12,20 @@ pub const RELATIONS: [&str; 3] = ["island", "shore", "shelf"];
 /// The width of a shore, and of the shelf beyond it.
 const FLANK: u32 = 2000;
 
+/// The relation of the positions `first` to `last` to the nearest of a contig's disjoint and
+/// ascending islands: 0 in one, 1 on its shore, 2 on its shelf, and more in open sea.
+pub fn island_relation(islands: &[(u32, u32)], first: u32, last: u32) -> usize {
+    let next = islands.partition_point(|island| island.1 < first);
+    let ahead = islands.get(next).map(|island| (island.0 + 1).saturating_sub(last));
+    let behind = islands[..next].last().map(|island| first - island.1);
+    ahead.into_iter().chain(behind).min().unwrap_or(u32::MAX).div_ceil(FLANK) as usize
+}
+
 /// Indicators of island, shore and shelf, from a contig's disjoint and ascending islands.
 pub fn relations(islands: &[(u32, u32)], positions: &[u32]) -> [Vec<f32>; 3] {
     let mut columns = RELATIONS.map(|_| vec![0.0; positions.len()]);
     for (locus, &position) in positions.iter().enumerate() {
-        let next = islands.partition_point(|island| island.1 < position);
-        let ahead = islands.get(next).map(|island| (island.0 + 1).saturating_sub(position));
-        let behind = islands[..next].last().map(|island| position - island.1);
-        let distance = ahead.into_iter().chain(behind).min().unwrap_or(u32::MAX);
-        if let Some(column) = columns.get_mut(distance.div_ceil(FLANK) as usize) {
+        if let Some(column) = columns.get_mut(island_relation(islands, position, position)) {
             column[locus] = 1.0;
         }
     }

@@ -49,7 +49,8 @@ pub struct Contrast {
     pub groups: Vec<Group>,
     /// Whether a continuous variable is tested.
     pub is_slope: bool,
-    pub(super) variables: Vec<usize>,
+    /// The tested variables, by their place in [`Design::variables`].
+    pub variables: Vec<usize>,
 }
 
 /// A comparison before it meets the model matrix.

@@ -184,6 +184,12 @@ fn raise_outwards(values: &mut [f64], points: Vec<usize>) {
 }
 
 impl NonNull {
+    /// The density at a standardised score, or zero beyond the fitted range.
+    pub fn density(&self, score: f64) -> f64 {
+        let point = ((score - self.from) * PER_UNIT).round();
+        self.values.get(point as usize).filter(|_| point >= 0.0).map_or(0.0, |&value| value.into())
+    }
+
     /// The logarithm of the ratio to the null density at each point. Beyond the fitted range the
     /// density keeps its last value, and beyond ±4 the ratio never falls outwards.
     pub(super) fn log_ratios(&self) -> Vec<f64> {

@@ -77,6 +77,12 @@ impl Transitions {
         terms.map(|(effect, column)| effect.coefficient * effect.standardise(column[locus])).sum()
     }
 
+    /// The chance of being non-null after a null and after a non-null locus that lies `gap` bases
+    /// before, with the covariates at their means.
+    pub fn non_null_after(&self, gap: u32) -> [f64; 2] {
+        Self { covariates: Vec::new(), ..self.clone() }.matrix(&[0, gap], &[], 1).map(|row| row[1])
+    }
+
     /// The matrix that leads into a locus of a chain.
     pub(super) fn matrix(&self, positions: &[u32], covariates: &[Vec<f32>], locus: usize) -> Matrix {
         let offset = self.offset(covariates, locus);

@@ -1,6 +1,6 @@
 //! Intervals from BED files and UCSC's `cpgIslandExt` table.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::contig::{NOT_A_NAME, canonical, is_name};
@@ -76,36 +76,44 @@ pub fn read(path: &Path) -> Result<Vec<Interval>> {
 }
 
 /// The positions that some intervals cover.
-#[derive(Debug, Clone, Default)]
-pub struct Cover(HashMap<String, Vec<(u32, u32)>>);
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Cover(BTreeMap<String, Vec<(u32, u32)>>);
 
 impl Cover {
     /// Joins the intervals that overlap.
     pub fn new(intervals: &[Interval]) -> Self {
-        let mut contigs: HashMap<String, Vec<(u32, u32)>> = HashMap::new();
+        let mut contigs: BTreeMap<String, Vec<(u32, u32)>> = BTreeMap::new();
         for interval in intervals {
             contigs
                 .entry(canonical(&interval.chrom).into())
                 .or_default()
                 .push((interval.start, interval.end));
         }
-        for spans in contigs.values_mut() {
-            spans.sort_unstable();
-            spans.dedup_by(|next, kept| {
-                let overlaps = next.0 <= kept.1;
-                if overlaps {
-                    kept.1 = kept.1.max(next.1);
-                }
-                overlaps
-            });
-        }
+        contigs.values_mut().for_each(join_overlaps);
         Self(contigs)
+    }
+
+    /// The canonical names of the contigs that have intervals.
+    pub fn contigs(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     /// The disjoint, ascending (start, end) pairs on a contig.
     pub fn spans(&self, contig: &str) -> &[(u32, u32)] {
         self.0.get(canonical(contig)).map_or(&[], Vec::as_slice)
     }
+}
+
+/// Sorts (start, end) pairs, and joins those that overlap or touch.
+pub fn join_overlaps(spans: &mut Vec<(u32, u32)>) {
+    spans.sort_unstable();
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.0 <= kept.1;
+        if overlaps {
+            kept.1 = kept.1.max(next.1);
+        }
+        overlaps
+    });
 }
 
 /// Whether the 1-based `position` lies in one of the [`Cover::spans`].

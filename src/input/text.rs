@@ -12,7 +12,8 @@ use crate::error::{AtPath, Error, Result};
 pub const LONGEST_LINE: usize = 64 << 20;
 
 /// The empty block that ends every complete bgzip file (SAM specification, section 4.1.2).
-const BGZF_END: &[u8; 28] = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
+pub(crate) const BGZF_END: &[u8; 28] =
+    b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
 
 /// Opens a text file that may be compressed with gzip, bgzip or zstd. A byte-order mark is removed,
 /// and UTF-16 that has one becomes UTF-8. Pass errors in reading to [`read_error`].

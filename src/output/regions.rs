@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::text::{Cell, Number};
+use crate::annotation::Annotation;
 use crate::error::{AtPath, Result};
 use crate::files::AtomicFile;
 use crate::inference::regions::Region;
@@ -65,6 +66,7 @@ impl RegionTables {
         folder: &Path,
         mut rows: Vec<RegionRow>,
         mean_columns: &[String],
+        annotation: &Annotation,
         level: f64,
     ) -> Result<Self> {
         rows.sort_by(|a, b| {
@@ -77,14 +79,19 @@ impl RegionTables {
         };
         Ok(Self {
             files: [
-                write("regions.tsv", &|file| table(file, &rows, mean_columns))?,
+                write("regions.tsv", &|file| table(file, &rows, mean_columns, annotation))?,
                 write("regions.bed", &|file| bed(file, &rows, level))?,
             ],
         })
     }
 }
 
-fn table(out: &mut impl Write, rows: &[RegionRow], mean_columns: &[String]) -> io::Result<()> {
+fn table(
+    out: &mut impl Write,
+    rows: &[RegionRow],
+    mean_columns: &[String],
+    annotation: &Annotation,
+) -> io::Result<()> {
     let named = rows.iter().any(|row| row.interval.is_some());
     write!(
         out,
@@ -94,6 +101,7 @@ fn table(out: &mut impl Write, rows: &[RegionRow], mean_columns: &[String]) -> i
         .iter()
         .map(String::as_str)
         .chain(named.then_some("name"))
+        .chain(annotation.columns().iter().copied())
         .try_for_each(|name| write!(out, "\t{}", Cell(name)))?;
     writeln!(out)?;
     for row in rows {
@@ -109,23 +117,28 @@ fn table(out: &mut impl Write, rows: &[RegionRow], mean_columns: &[String]) -> i
         if let Some(interval) = row.interval {
             write!(out, "\t{}", Cell(interval.name.as_deref().unwrap_or(".")))?;
         }
-        writeln!(out)?;
+        writeln!(out, "{}", annotation.cells(row.chrom, start, end))?;
     }
     Ok(())
 }
 
-/// BED5. A region is named by its rank in `regions.tsv`, and scored −10·log₁₀ q.
+/// BED5.
 fn bed(out: &mut impl Write, ranked: &[RegionRow], level: f64) -> io::Result<()> {
     let mut called: Vec<_> = (1..).zip(ranked).take_while(|(_, row)| row.region.q <= level).collect();
     called.sort_by_key(|(_, row)| (row.region.loci.start, row.span()));
     for (rank, row) in called {
-        let ((start, end), change) = (row.span(), if row.posterior.mean < 0.0 { "loss" } else { "gain" });
-        writeln!(
-            out,
-            "{}\t{start}\t{end}\t{change}_{rank}\t{:.0}",
-            row.chrom,
-            (-10.0 * libm::log10(row.region.q)).min(1000.0)
-        )?;
+        let ((start, end), name) = (row.span(), bed_name(row.posterior.mean.into(), rank));
+        writeln!(out, "{}\t{start}\t{end}\t{name}\t{}", Cell(row.chrom), bed_score(row.region.q))?;
     }
     Ok(())
+}
+
+/// A region's direction and its rank in `regions.tsv`.
+pub(super) fn bed_name(diff: f64, rank: usize) -> String {
+    format!("{}_{rank}", if diff < 0.0 { "loss" } else { "gain" })
+}
+
+/// −10·log₁₀ q, within BED's limit.
+pub(super) fn bed_score(q: f64) -> u32 {
+    (-10.0 * libm::log10(q)).min(1000.0).round() as u32
 }

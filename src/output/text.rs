@@ -6,9 +6,20 @@ use std::fmt;
 #[derive(Debug, Clone, Copy)]
 pub struct Cell<'a>(pub &'a str);
 
+impl Cell<'_> {
+    fn is_formula(text: &str) -> bool {
+        text.trim_start().starts_with(['=', '+', '-', '@', '"'])
+    }
+
+    /// The text of a written cell, without the mark that kept it from being a formula.
+    pub fn restore(written: &str) -> &str {
+        written.strip_prefix('\'').filter(|text| Self::is_formula(text)).unwrap_or(written)
+    }
+}
+
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.trim_start().starts_with(['=', '+', '-', '@', '"']) {
+        if Self::is_formula(self.0) {
             out.write_str("'")?;
         }
         let mut parts = self.0.split(char::is_control);

@@ -144,8 +144,13 @@ impl Test<'_> {
                 }
             },
         );
-        let tables =
-            RegionTables::write(&self.folder, rows.collect(), &self.mean_columns(), thresholds.fdr())?;
+        let tables = RegionTables::write(
+            &self.folder,
+            rows.collect(),
+            &self.mean_columns(),
+            run.annotation()?,
+            thresholds.fdr(),
+        )?;
         run.record_time("tables", started);
 
         let summary = self.summary(

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::identity::Identity;
 use crate::error::{AtPath, Result, refuse};
 use crate::files::{self, LOCK_FILE, names_in};
+use crate::output::tracks;
 use crate::sealed::Record;
 
 pub(super) const RECORD: &str = "run.json";
@@ -17,7 +18,8 @@ pub(super) const TILES: &str = "tiles";
 pub(super) const SUMMARY: &str = "summary.json";
 
 /// What describes a test's tables and goes when they change. A missing summary marks unfinished work.
-const DERIVED: [&str; 4] = [SUMMARY, "report.html", "sites.tsv.gz", "sites.tsv.gz.tbi"];
+const DERIVED: [&str; 6] =
+    [SUMMARY, "report.html", "methwave_mqc.json", "sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi"];
 const TABLES: [&str; 4] = ["regions.bed", "regions.tsv", "sites.parquet", "variances.parquet"];
 
 /// The run's folder and identity, given it or the subfolder of one of its tests, and then that test.
@@ -148,6 +150,7 @@ pub(super) fn clear(folder: &Path, tests: &[String]) -> Result<()> {
     for test in tests {
         let own = folder.join(test);
         results(own.clone()).try_for_each(|path| remove_file(&path))?;
+        tracks::remove(&own)?;
         work_folders(&own)?.iter().try_for_each(|work| remove_work(work))?;
         if !test.is_empty() {
             files::remove_partial_files(&own)?;
@@ -171,5 +174,6 @@ pub(super) fn tidy(folder: &Path, is_new: bool) {
 }
 
 pub(super) fn remove_derived(test: &Path) -> Result<()> {
-    DERIVED.iter().try_for_each(|name| remove_file(&test.join(name)))
+    DERIVED.iter().try_for_each(|name| remove_file(&test.join(name)))?;
+    tracks::remove(test)
 }

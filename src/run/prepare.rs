@@ -11,6 +11,7 @@ use super::folder::{self, NEXT_STORE, RECORD, STORE, SUMMARY};
 use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
 use super::plan::{self, Test};
 use super::{Run, Settings, design, disk};
+use crate::annotation::{Annotation, Sources};
 use crate::design::DesignData;
 use crate::error::{Result, refuse};
 use crate::files::{self, FolderLock};
@@ -28,6 +29,7 @@ struct Request<'a> {
     identity: Identity,
     sheet: Sheet,
     given: Option<Vec<Interval>>,
+    annotation: Annotation,
     /// That of `--store`.
     store: Option<Store>,
     out: &'a Path,
@@ -58,6 +60,7 @@ impl Run {
 
 impl<'a> Request<'a> {
     fn new(settings: &Settings, out: &'a Path, overwrite: bool, progress: &'a dyn Progress) -> Result<Self> {
+        let sources = Sources { genes: settings.genes.clone(), islands: settings.covariates.islands.clone() };
         let settings = settings.resolved()?;
         if serde_json::to_vec(&settings).is_err() {
             refuse!(
@@ -72,6 +75,7 @@ impl<'a> Request<'a> {
             plan::check(&settings, &design, contrast, progress)?;
         }
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
+        let annotation = Annotation::read(&sources, progress)?;
         let store = settings.store.as_deref().map(Store::open).transpose()?;
         store.as_ref().map(|store| find_samples(store, &data.samples)).transpose()?;
         let identity = Identity {
@@ -88,7 +92,7 @@ impl<'a> Request<'a> {
             way_to_store: None,
             origin: 0,
         };
-        Ok(Self { identity, sheet, given, store, out, overwrite, progress })
+        Ok(Self { identity, sheet, given, annotation, store, out, overwrite, progress })
     }
 
     /// Whether the work of the `earlier` run is kept. It is an error if it may be neither kept nor replaced.
@@ -129,6 +133,7 @@ impl<'a> Request<'a> {
         let mut run = Run::new(out.into(), self.identity, store, lock)?;
         run.record_time("import", started);
         check_data(&run, given)?;
+        self.annotation.check(run.store.contigs(), progress)?;
         let started = Instant::now();
         let drafts = (0..run.contrasts.len())
             .map(|test| Test::draft(&run, test, !resumes, progress))
@@ -143,6 +148,7 @@ impl<'a> Request<'a> {
             run.store = input::move_store(run.store.dir(), &out.join(STORE))?;
         }
         run.identity.save(&out.join(RECORD))?;
+        run.keep_annotation(self.annotation)?;
         for (test, draft) in drafts.into_iter().enumerate() {
             Test::save_plan(&run, test, draft, given, progress)?;
         }

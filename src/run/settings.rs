@@ -27,6 +27,9 @@ pub struct Settings {
     /// A store that `methwave import` made, instead of importing into the run's folder
     #[arg(long, value_name = "DIR")]
     pub store: Option<PathBuf>,
+    /// Genes, as GTF or GFF3, to annotate the regions and their figures
+    #[arg(long, value_name = "GTF")]
+    pub genes: Option<PathBuf>,
     /// The formula and the tests.
     #[command(flatten)]
     pub design: DesignSettings,
@@ -243,7 +246,12 @@ impl Settings {
         self.model.check()?;
         self.thresholds.check(self.model.draws, false)?;
         self.hmm.check()?;
-        self.covariates.check(self.hmm.model)?;
+        let mut settings = self.clone();
+        if self.hmm.model != hmm::Model::NonHomogeneous {
+            // The islands then only annotate.
+            settings.covariates.islands = None;
+        }
+        settings.covariates.check(self.hmm.model)?;
         let for_covariates = ImportSettings {
             manifest: self.import.manifest.clone(),
             fasta: self.import.fasta.clone(),
@@ -254,7 +262,6 @@ impl Settings {
                 "--store is already imported, so --matrix and the other input options and filters cannot apply; give them to `methwave import`"
             );
         }
-        let mut settings = self.clone();
         let min_loci = Some(if self.model.as_published { 3 } else { 1 });
         settings.thresholds = self.thresholds.or(&Thresholds {
             fdr: Some(self.thresholds.fdr()),

@@ -201,9 +201,8 @@ impl Test<'_> {
         let path = self.folder.join(SUMMARY);
         tables.push(files::json_file(&path, summary)?);
         tables.iter_mut().try_for_each(AtomicFile::sync)?;
-        // With several tests, this is their index.
-        folder::remove_file(&self.run.folder.join(SUMMARY))?;
-        folder::remove_derived(&self.folder)?;
+        // With several tests, the run's own summary and report are their index.
+        [&self.run.folder, &self.folder].into_iter().try_for_each(|own| folder::remove_derived(own))?;
         tables.into_iter().try_for_each(AtomicFile::commit)
     }
 }

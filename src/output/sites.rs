@@ -1,0 +1,141 @@
+//! Reads some rows and columns of `sites.parquet`.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_buffer::ScalarBuffer;
+use arrow_schema::DataType;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::file::statistics::Statistics;
+
+use crate::error::{AtPath, Error, Result};
+use crate::genome::overlap;
+
+/// A column of numbers.
+pub type Numbers = ScalarBuffer<f64>;
+
+/// A test's table of loci. Its rows are the tested loci, in order. Any number of threads may read it.
+#[derive(Debug)]
+pub struct SiteTable {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    /// The rows of each row group.
+    pub groups: Vec<Range<usize>>,
+}
+
+impl SiteTable {
+    /// Opens the table in a test's folder, which must have this many rows.
+    pub fn open(folder: &Path, loci: usize) -> Result<Self> {
+        let path = folder.join("sites.parquet");
+        let metadata = ArrowReaderMetadata::load(&File::open(&path).at(&path)?, ArrowReaderOptions::new())
+            .map_err(|error| changed(&path, error))?;
+        let (mut groups, mut rows) = (Vec::new(), 0_usize);
+        for group in metadata.metadata().row_groups() {
+            groups.push(rows..rows.saturating_add(group.num_rows() as usize));
+            rows = groups[groups.len() - 1].end;
+        }
+        if rows != loci {
+            return Err(changed(&path, format!("it has {rows} rows for {loci} loci")));
+        }
+        Ok(Self { path, metadata, groups })
+    }
+
+    /// The names of the columns.
+    pub fn columns(&self) -> Vec<&str> {
+        self.metadata.schema().fields().iter().map(|field| field.name().as_str()).collect()
+    }
+
+    fn column(&self, name: &str) -> Result<usize> {
+        self.metadata
+            .schema()
+            .index_of(name)
+            .map_err(|_| changed(&self.path, format!("it has no column {name}")))
+    }
+
+    /// Reads some rows, of which there is at least one. The columns come in the file's order.
+    pub fn read(&self, rows: Range<usize>, names: &[&str]) -> Result<RecordBatch> {
+        let columns = names.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
+        let first = self.groups.partition_point(|group| group.end <= rows.start);
+        let last = self.groups.partition_point(|group| group.start < rows.end);
+        let file = File::open(&self.path).at(&self.path)?;
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
+            .with_row_groups((first..last).collect())
+            .with_offset(rows.start - self.groups.get(first).map_or(0, |group| group.start))
+            .with_limit(rows.len())
+            .with_batch_size(rows.len())
+            .build()
+            .map_err(|error| changed(&self.path, error))?;
+        let schema = reader.schema();
+        let batch = reader
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|batches| arrow_select::concat::concat_batches(&schema, &batches))
+            .map_err(|error| changed(&self.path, error))?;
+        if batch.num_rows() == rows.len() { Ok(batch) } else { Err(changed(&self.path, "rows are missing")) }
+    }
+
+    /// Reads columns of numbers, in the order of their names.
+    pub fn numbers<const N: usize>(&self, rows: Range<usize>, names: [&str; N]) -> Result<[Numbers; N]> {
+        let (batch, mut columns) = (self.read(rows, &names)?, names.map(|_| Numbers::from(Vec::new())));
+        for (column, name) in columns.iter_mut().zip(names) {
+            let cast = arrow_cast::cast(&batch[name], &DataType::Float64);
+            *column = cast
+                .map_err(|error| changed(&self.path, error))?
+                .as_primitive::<Float64Type>()
+                .values()
+                .clone();
+        }
+        Ok(columns)
+    }
+
+    /// Each row group's least and greatest position, or the widest bounds if the file does not say.
+    fn bounds(&self) -> Result<impl Iterator<Item = (i64, i64)>> {
+        let column = self.column("pos")?;
+        Ok(self.metadata.metadata().row_groups().iter().map(move |group| {
+            match group.column(column).statistics() {
+                Some(Statistics::Int64(own)) => own.min_opt().copied().zip(own.max_opt().copied()),
+                _ => None,
+            }
+            .unwrap_or((0, u32::MAX.into()))
+        }))
+    }
+
+    /// No position is greater than this.
+    pub fn greatest_position(&self) -> Result<i64> {
+        Ok(self.bounds()?.map(|(_, greatest)| greatest).max().unwrap_or(0))
+    }
+
+    /// Those of a contig's `rows` that lie in an interval, given as in BED. Only the row groups in
+    /// which it begins and ends are read.
+    pub fn locate(&self, rows: Range<usize>, start: u32, end: u32) -> Result<Range<usize>> {
+        let rows_up_to = |position: u32| {
+            let mut count = rows.start;
+            for (group, (least, greatest)) in self.groups.iter().zip(self.bounds()?) {
+                if group.end <= rows.start || rows.end <= group.start || least > position.into() {
+                    continue;
+                }
+                let own = overlap(&rows, group);
+                count += if greatest <= position.into() {
+                    own.len()
+                } else {
+                    let [positions] =
+                        self.numbers(group.start + own.start..group.start + own.end, ["pos"])?;
+                    positions.partition_point(|&own| own <= position.into())
+                };
+            }
+            Ok(count)
+        };
+        Ok(rows_up_to(start)?..rows_up_to(end)?)
+    }
+}
+
+fn changed(path: &Path, problem: impl std::fmt::Display) -> Error {
+    Error::input(path, format!("it is damaged ({problem}); `methwave call` writes it again"))
+}

@@ -1,0 +1,162 @@
+//! `report.html`, the figure of a region, and the file for MultiQC.
+//!
+//! Everything is read back from a test's finished tables and from the store, in bounded memory: one
+//! pass over three columns of the loci (`overview`), an even subsample of the store (`checks`), and
+//! the surroundings of the top regions (`window`). Each section of the page has its own module.
+
+mod answer;
+mod checks;
+pub(crate) mod colours;
+mod components;
+mod figure;
+mod fit;
+mod genome;
+mod grid;
+mod methods;
+mod multiqc;
+mod overview;
+mod page;
+mod raster;
+mod region;
+mod regions;
+mod samples;
+mod window;
+mod words;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub(crate) use answer::write_index;
+pub(crate) use checks::Checks;
+
+use crate::annotation::Annotation;
+use crate::design::{Contrast, Design};
+use crate::error::{Result, refuse};
+use crate::files;
+use crate::input::bed::Interval;
+use crate::input::contig::canonical;
+use crate::input::text::{list, quote};
+use crate::output::sites::SiteTable;
+use crate::run::Summary;
+use crate::store::Kind;
+use crate::study::Study;
+use colours::Groups;
+use overview::Overview;
+use page::Page;
+use regions::Regions;
+use window::Window;
+
+const FILE: &str = "report.html";
+
+/// A test whose tables are written.
+pub(crate) struct Finished<'a> {
+    pub folder: PathBuf,
+    pub summary: &'a Summary,
+    pub study: Study<'a>,
+    /// The store's column for each sample.
+    pub columns: &'a [usize],
+    /// The samples' names.
+    pub samples: &'a [String],
+    pub design: &'a Design,
+    pub contrast: &'a Contrast,
+    pub annotation: &'a Annotation,
+    /// Whether the run has other tests.
+    pub has_siblings: bool,
+}
+
+impl Finished<'_> {
+    fn level(&self) -> f64 {
+        self.summary.settings.thresholds.fdr()
+    }
+
+    /// Whether a difference's sign means the same at every locus, which an overall test's does not.
+    fn has_direction(&self) -> bool {
+        self.contrast.comparisons.len() == 1
+    }
+
+    /// What a negative and a positive difference mean, as in "regions are …".
+    fn directions(&self) -> [String; 2] {
+        match &self.contrast.groups[..] {
+            [first, second]
+                if self.summary.comparison.starts_with(&format!("{} minus {}", second.name, first.name)) =>
+            {
+                ["lower", "higher"].map(|word| format!("{word} in {}", second.name))
+            }
+            [_] if self.contrast.is_slope && self.contrast.variables.len() == 1 => {
+                ["falling", "rising"].map(Into::into)
+            }
+            _ => ["negative", "positive"].map(Into::into),
+        }
+    }
+
+    /// What the values are called.
+    fn quantity(&self) -> &'static str {
+        if self.summary.data == Kind::Signal { "signal" } else { "methylation" }
+    }
+}
+
+/// Writes a test's report and its file for MultiQC.
+pub(crate) fn write(test: &Finished, checks: &Checks) -> Result<()> {
+    let table = SiteTable::open(&test.folder, test.study.genome.loci())?;
+    let (regions, groups) = (Regions::read(test)?, Groups::of_test(test));
+    let (overview, samples) = (Overview::read(test, &table, &regions)?, checks.by_group(&groups));
+    let mut page = Page::new(&test.summary.comparison);
+    answer::section(&mut page, test, &regions, &samples);
+    samples::section(&mut page, test, checks, &groups, &samples);
+    genome::section(&mut page, test, &overview, &regions);
+    regions.section(&mut page, test, &table, &groups, &overview.windows)?;
+    fit::section(&mut page, test, &overview);
+    methods::section(&mut page, test);
+    multiqc::write(test, &groups, &samples)?;
+    page.write(&test.folder.join(FILE))
+}
+
+/// The kind of a figure's file.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Format {
+    Svg,
+    Png,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("svg") => Ok(Self::Svg),
+            Some("png") => Ok(Self::Png),
+            _ => refuse!("--out {} must end in .svg or .png, which chooses the format", path.display()),
+        }
+    }
+}
+
+/// Draws an interval, with the called regions in it shaded.
+pub(crate) fn plot(test: &Finished, interval: &Interval, format: Format, out: &Path) -> Result<()> {
+    let (genome, Interval { chrom, start, end, .. }) = (&test.study.genome, interval);
+    let Some(contig) = genome.names.iter().position(|name| canonical(name) == canonical(chrom)) else {
+        refuse!("the run has no loci on {}; its contigs are {}", quote(chrom), list(&genome.names));
+    };
+    let (table, whole) = (SiteTable::open(&test.folder, genome.loci())?, genome.contig(contig));
+    let rows = table.locate(whole.clone(), *start, *end)?;
+    let position = |row: usize| table.numbers(row..row + 1, ["pos"]).map(|[positions]| positions[0] as u32);
+    if rows.is_empty() {
+        let near =
+            (rows.start.saturating_sub(1).max(whole.start)..whole.end.min(rows.start + 1)).map(position);
+        let near: Vec<_> = near.map(|position| Ok(position?.to_string())).collect::<Result<_>>()?;
+        refuse!(
+            "no tested locus lies in {chrom}:{}-{end}; widen it to reach {}",
+            start + 1,
+            near.join(" or ")
+        );
+    }
+    // A region that names only its contig ends with the last locus.
+    let end = if *end == u32::MAX { position(rows.end - 1)? } else { *end };
+    let interval = Interval { chrom: genome.names[contig].clone(), start: *start, end, name: None };
+    let (regions, groups) = (Regions::read(test)?, Groups::of_test(test));
+    let title = format!("{}: {}", words::place(&interval.chrom, *start, end), test.summary.comparison);
+    let shaded = regions.called_in(&interval);
+    let figure =
+        region::draw(test, &groups, &Window::read(test, &table, &groups, interval, rows)?, &title, &shaded);
+    files::write_atomic(out, |file| match format {
+        Format::Svg => file.write_all(figure.svg().as_bytes()),
+        Format::Png => raster::write_png(figure.scene(), file),
+    })
+}

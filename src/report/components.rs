@@ -1,0 +1,100 @@
+//! The leading principal components of the samples, by Lanczos's method.
+
+use crate::linear::{Basis, add_scaled, dot};
+
+/// Products with the data. For up to this many samples the components are exact.
+const STEPS: usize = 24;
+
+/// One principal component.
+#[derive(Debug, Clone)]
+pub struct Component {
+    /// Its share of the variance.
+    pub share: f64,
+    /// Each sample's place on it, with unit length in all.
+    pub scores: Vec<f64>,
+}
+
+/// Sums in lanes, which the compiler can vectorise without changing the order.
+fn single_dot(left: &[f32], right: &[f32]) -> f64 {
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let mut sums = [0.0_f32; 16];
+    for (left, right) in left.iter().zip(right) {
+        (0..16).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+    }
+    left_rest.iter().zip(right_rest).map(|(x, y)| x * y).chain(sums).map(f64::from).sum()
+}
+
+/// At most `count` components of `rows`, a row for each sample, whose columns are centred.
+pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<Component> {
+    let total: f64 = rows.iter().map(|row| single_dot(row, row)).sum();
+    let (mut basis, mut products) = (Basis::default(), Vec::<Vec<f64>>::new());
+    let mut next: Vec<f64> = (1..=rows.len()).map(|sample| libm::sin((sample * sample) as f64)).collect();
+    while total > 0.0 && products.len() < STEPS && basis.extend(&next) {
+        let mut loadings = vec![0.0_f32; rows[0].len()];
+        for (row, &weight) in rows.iter().zip(&basis.vectors[products.len()]) {
+            loadings.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight as f32 * value);
+        }
+        products.push(rows.iter().map(|row| single_dot(row, &loadings) / total).collect());
+        next = basis.residual(&products[products.len() - 1]);
+        if dot(&next, &next) < 1e-14 {
+            break;
+        }
+    }
+    let mut small: Vec<Vec<f64>> = products
+        .iter()
+        .map(|product| basis.vectors.iter().map(|axis| dot(axis, product)).collect())
+        .collect();
+    let mut components = Vec::new();
+    while let Some(vector) = dominant(&small).filter(|_| components.len() < count) {
+        let share: f64 = small.iter().zip(&vector).map(|(row, weight)| weight * dot(row, &vector)).sum();
+        if share < 1e-5 {
+            break;
+        }
+        small.iter_mut().zip(&vector).for_each(|(row, weight)| add_scaled(row, -share * weight, &vector));
+        let mut scores = vec![0.0; rows.len()];
+        basis.vectors.iter().zip(&vector).for_each(|(axis, &weight)| add_scaled(&mut scores, weight, axis));
+        components.push(Component { share, scores });
+    }
+    components
+}
+
+/// The unit eigenvector of a symmetric matrix's largest eigenvalue, by repeated squaring.
+fn dominant(matrix: &[Vec<f64>]) -> Option<Vec<f64>> {
+    let mut power = matrix.to_vec();
+    for _ in 0..16 {
+        let size: f64 = power.iter().map(|row| dot(row, row)).sum();
+        power = power.iter().map(|row| power.iter().map(|other| dot(row, other) / size).collect()).collect();
+    }
+    Basis::default().new_direction(power.iter().max_by(|a, b| dot(a, a).total_cmp(&dot(b, b)))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn planted_components_are_found_with_their_shares() {
+        // Orthogonal waves over samples and over loci, with singular values in the ratio 4 : 2 : 1.
+        for samples in [8, 200] {
+            let wave = |number: usize, at: usize, of: usize| {
+                libm::cos(std::f64::consts::PI * number as f64 * (at as f64 + 0.5) / of as f64)
+            };
+            let cell = |sample, locus| {
+                (1..=3)
+                    .map(|k| f64::from(8 >> k) * wave(k, sample, samples) * wave(k, locus, 100))
+                    .sum::<f64>()
+            };
+            let rows: Vec<Vec<f32>> = (0..samples)
+                .map(|sample| (0..100).map(|locus| cell(sample, locus) as f32).collect())
+                .collect();
+            let found = leading(&rows, 4);
+            assert_eq!(found.len(), 3);
+            for (index, (component, share)) in found.iter().zip([16.0, 4.0, 1.0]).enumerate() {
+                let planted: Vec<f64> = (0..samples).map(|sample| wave(index + 1, sample, samples)).collect();
+                assert!((component.share - share / 21.0).abs() < 1e-4);
+                assert!(dot(&component.scores, &planted).abs() / dot(&planted, &planted).sqrt() > 0.9999);
+            }
+        }
+        assert!(leading(&[vec![0.0; 5], vec![0.0; 5]], 4).is_empty());
+    }
+}

@@ -1,0 +1,58 @@
+//! `methwave_mqc.json`: the sample checks and the result, as MultiQC's custom content.
+
+use serde_json::{Map, json};
+
+use super::Finished;
+use super::checks::Sample;
+use super::colours::Groups;
+use super::page::Escaped;
+use crate::error::Result;
+use crate::files;
+use crate::output::text::Cell;
+
+/// MultiQC puts names into its page as they are, and into tables for spreadsheets.
+fn plain(text: &str) -> String {
+    Cell(&text.replace(['<', '>', '"', '\'', '&'], "_")).to_string().replace('\'', "_")
+}
+
+pub fn write(test: &Finished, groups: &Groups, samples: &[Sample]) -> Result<()> {
+    let mut data = Map::new();
+    for (group, &sample) in
+        groups.all().flat_map(|group| group.samples.iter().map(move |sample| (group, sample)))
+    {
+        let Sample { covered, depth, mean, distance, flags, .. } = &samples[sample];
+        let numbers =
+            [("covered", 100.0 * covered), ("depth", *depth), ("mean", *mean), ("distance", *distance)];
+        let mut row: Map<_, _> = numbers
+            .into_iter()
+            .filter(|(_, number)| number.is_finite())
+            .map(|(name, number)| (name.into(), json!(number)))
+            .collect();
+        row.insert("group".into(), json!(plain(&group.name)));
+        row.insert("flags".into(), json!(if flags.is_empty() { "none".into() } else { flags.join(", ") }));
+        let mut name = plain(&test.samples[sample]);
+        while data.contains_key(&name) {
+            name.push('_');
+        }
+        data.insert(name, row.into());
+    }
+    let id: String =
+        test.summary.test.chars().map(|own| if own.is_alphanumeric() { own } else { '_' }).collect();
+    let content = json!({
+        "id": format!("methwave_{id}"),
+        "section_name": format!("methwave: {}", test.summary.test),
+        "description": Escaped(&plain(&test.summary.describe().join(". "))).to_string(),
+        "plot_type": "table",
+        "pconfig": { "id": format!("methwave_{id}_samples"), "title": "methwave: sample checks" },
+        "headers": {
+            "group": { "title": "Group", "placement": 1 },
+            "covered": { "title": "Loci with a value", "suffix": "%", "min": 0, "max": 100, "placement": 2 },
+            "depth": { "title": "Mean reads", "min": 0, "placement": 3 },
+            "mean": { "title": format!("Mean {}", test.quantity()), "format": "{:.3f}", "placement": 4 },
+            "distance": { "title": "Distance from its group", "format": "{:.3f}", "min": 0, "placement": 5 },
+            "flags": { "title": "Flags", "placement": 6 },
+        },
+        "data": data,
+    });
+    files::write_json(&test.folder.join("methwave_mqc.json"), &content)
+}

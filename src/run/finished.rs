@@ -1,0 +1,167 @@
+//! What is made from a run's tables: their annotation, the report, figures and exports.
+
+use std::path::{Path, PathBuf};
+
+use super::folder::{self, SUMMARY, test_folder};
+use super::plan::Test;
+use super::{Run, Summary, summary};
+use crate::annotation::{self, Annotation, Sources};
+use crate::error::{AtPath, Result, refuse};
+use crate::files::{self, names_in};
+use crate::input::bed::Interval;
+use crate::output::listed::RegionList;
+use crate::output::{loci, tracks};
+use crate::progress::Progress;
+use crate::report::{self, Finished};
+
+/// Starts the name of the run's copy of the islands that its HMM uses. Their checksum ends it.
+const HMM_ISLANDS: &str = "hmm-islands.";
+
+impl Run {
+    /// Replaces the run's genes or islands with those that are given, from the next call or report on.
+    pub fn annotate(&mut self, sources: &Sources, progress: &dyn Progress) -> Result<()> {
+        if *sources != Sources::default() {
+            if self.chosen.len() < self.contrasts.len() {
+                refuse!(
+                    "all tests of a run share --genes and --islands; give the run's folder, not a test's"
+                );
+            }
+            (self.annotation, self.annotation_is_new) =
+                (self.annotation_with(sources, progress)?.into(), true);
+        }
+        Ok(())
+    }
+
+    /// Writes the reports again, and the annotation in `regions.tsv`.
+    pub fn report(&self, progress: &dyn Progress) -> Result<()> {
+        let summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
+        let annotation = self.annotation()?;
+        if !annotation.columns().is_empty() {
+            self.chosen_folders().try_for_each(|folder| RegionList::open(&folder)?.annotate(annotation))?;
+        }
+        self.write_reports(&summaries, progress)
+    }
+
+    /// Draws a region of the test in `folder` as an SVG or PNG file. The run's folder does not change.
+    pub fn plot(
+        folder: &Path,
+        region: &Interval,
+        sources: &Sources,
+        out: &Path,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let format = report::Format::of(out)?;
+        let run = Self::open(&test_folder(folder)?, true)?;
+        let (test, annotation) = (run.chosen.start, run.annotation_with(sources, progress)?);
+        report::plot(&run.finished(test, &run.summary(test)?, &annotation)?, region, format, out)
+    }
+
+    /// Writes each test's loci as bgzipped text with an index.
+    pub fn export_loci(&self, progress: &dyn Progress) -> Result<()> {
+        self.export(progress, |test, _| loci::write(&test.folder, &test.study.genome, progress))
+    }
+
+    /// Writes each test's tracks for genome browsers.
+    pub fn export_tracks(&self, progress: &dyn Progress) -> Result<()> {
+        self.export(progress, |test, level| tracks::write(&test.folder, &test.study.genome, level, progress))
+    }
+
+    fn export(&self, progress: &dyn Progress, write: impl Fn(&Test, f64) -> Result<PathBuf>) -> Result<()> {
+        self.chosen.clone().try_for_each(|test| {
+            let level = self.summary(test)?.settings.thresholds.fdr();
+            write(&Test::open(self, test)?, level)
+                .map(|path| progress.note(&format!("Wrote {}", path.display())))
+        })
+    }
+
+    /// Writes the report of each chosen test and, once all of several are finished, their indexes.
+    pub(super) fn write_reports(&self, summaries: &[Summary], progress: &dyn Progress) -> Result<()> {
+        progress.begin("Writing the report", 1);
+        if self.annotation_is_new {
+            self.annotation()?.keep(&self.folder)?;
+        }
+        let checks = report::Checks::new(&self.store, &self.samples)?;
+        for (test, summary) in self.chosen.clone().zip(summaries) {
+            report::write(&self.finished(test, summary, self.annotation()?)?, &checks)?;
+        }
+        if self.contrasts.len() > 1
+            && let Ok(all) = self.tests().map(|(test, _)| Summary::read(&test)).collect::<Result<Vec<_>>>()
+        {
+            summary::write_index(&self.folder, &all)?;
+            report::write_index(&self.folder, &all)?;
+        }
+        Ok(())
+    }
+
+    fn chosen_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.identity.tests[self.chosen.clone()].iter().map(|test| self.folder.join(test))
+    }
+
+    fn summary(&self, test: usize) -> Result<Summary> {
+        let folder = self.folder.join(&self.identity.tests[test]);
+        if !folder.join(SUMMARY).exists() {
+            refuse!(
+                "the run in {} is unfinished; repeat the `methwave run` command, which resumes",
+                self.folder.display()
+            );
+        }
+        Summary::read(&folder)
+    }
+
+    fn finished<'a>(
+        &'a self,
+        test: usize,
+        summary: &'a Summary,
+        annotation: &'a Annotation,
+    ) -> Result<Finished<'a>> {
+        let Test { folder, study, .. } = Test::open(self, test)?;
+        Ok(Finished {
+            folder,
+            summary,
+            study,
+            columns: &self.samples,
+            samples: &self.identity.data.samples,
+            design: &self.design,
+            contrast: &self.contrasts[test],
+            annotation,
+            has_siblings: self.contrasts.len() > 1,
+        })
+    }
+
+    /// The genes and islands that the folder keeps.
+    pub(super) fn annotation(&self) -> Result<&Annotation> {
+        if let Some(annotation) = self.annotation.get() {
+            return Ok(annotation);
+        }
+        let kept = Annotation::default().or_kept(&self.folder)?;
+        Ok(self.annotation.get_or_init(|| kept))
+    }
+
+    /// The annotation of these files, completed by the one that the folder keeps.
+    fn annotation_with(&self, sources: &Sources, progress: &dyn Progress) -> Result<Annotation> {
+        let given = Annotation::read(sources, progress)?;
+        given.check(self.store.contigs(), progress)?;
+        given.or_kept(&self.folder)
+    }
+
+    /// Where the run keeps its copy of the islands that the HMM uses, if it uses any.
+    pub(super) fn hmm_islands(&self) -> Option<PathBuf> {
+        let checksum =
+            self.settings().covariates.islands.as_ref().and(self.identity.covariate_files.first())?;
+        Some(self.folder.join(format!("{HMM_ISLANDS}{checksum:016x}")))
+    }
+
+    /// Keeps this annotation and the HMM's islands in place of an earlier run's.
+    pub(super) fn keep_annotation(&self, annotation: Annotation) -> Result<()> {
+        let copies = names_in(&self.folder)?.into_iter().filter(|name| name.starts_with(HMM_ISLANDS));
+        let mut earlier = copies.chain(annotation::KEPT.map(Into::into)).map(|name| self.folder.join(name));
+        earlier.try_for_each(|path| folder::remove_file(&path))?;
+        if let Some((copy, original)) = self.hmm_islands().zip(self.settings().covariates.islands.as_ref()) {
+            let mut original = std::fs::File::open(original).at(original)?;
+            files::write_atomic(&copy, |file| std::io::copy(&mut original, file).map(drop))?;
+        }
+        annotation.keep(&self.folder)?;
+        self.annotation.get_or_init(|| annotation);
+        Ok(())
+    }
+}
