@@ -221,6 +221,3 @@ fn fix_pairs(formula: &mut Formula, values: &[Values]) -> Result<()> {
     formula.fixed.sort_by_key(Vec::len);
     Ok(())
 }
-
-#[cfg(test)]
-pub(crate) mod tests;

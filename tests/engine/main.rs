@@ -1,0 +1,11 @@
+//! Designs, the mixed model, the posterior and the lists, through the library and the command.
+
+mod archive;
+mod commands;
+mod coverage;
+mod designs;
+mod gibbs;
+mod lists;
+mod references;
+mod sampler;
+mod study;
