@@ -13,6 +13,7 @@ mod sampler;
 mod shrinkage;
 mod summary;
 mod tile;
+mod writer;
 
 use std::ops::Range;
 
@@ -29,7 +30,7 @@ use crate::error::Result;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
 use crate::simd::Row;
 use crate::study::Study;
-use crate::wavelet::Transform;
+use crate::wavelet::{Scratch, Transform};
 
 /// What is estimated once for the whole genome, from a subsample.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -125,11 +126,12 @@ impl Model<'_> {
 
     /// The variance at each of the `loci`, given the sd of each coefficient from `start` on.
     fn variance(&self, loci: Range<usize>, start: usize, sd: impl Fn(usize) -> f32) -> Vec<f32> {
-        let mut variances = Vec::with_capacity(loci.len());
+        let (mut variances, mut scratch) = (Vec::with_capacity(loci.len()), Scratch::default());
         for piece in self.study.genome.pieces(loci) {
             self.transform.variance(
                 piece.whole.len(),
                 piece.along_contig(),
+                &mut scratch,
                 |index| sd(piece.whole.start + index - start),
                 &mut variances,
             );

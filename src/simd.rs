@@ -1,7 +1,7 @@
 //! The vector instruction set, chosen at run time, and the vector functions that it lacks.
 //!
-//! Kernels use only correctly rounded operations on vectors of a fixed width, and never a fused
-//! multiply-add, so every instruction set gives the same bits.
+//! Kernels use only correctly rounded operations on vectors of a fixed width, so every instruction
+//! set gives the same bits.
 
 use std::sync::LazyLock;
 
@@ -118,7 +118,7 @@ pub fn level() -> Level {
 pub fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {
     let mut sum = f32x16::splat(x.simd, coefficients[N - 1]);
     for power in (0..N - 1).rev() {
-        sum = sum * x + coefficients[power];
+        sum = sum.mul_add_precise(x, coefficients[power]);
     }
     sum
 }

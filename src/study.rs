@@ -13,7 +13,7 @@ use crate::genome::{Genome, cut};
 use crate::input::text::list;
 use crate::model::{BATCH, Cells, Equations, Solver, batch};
 use crate::simd::{self, set_lanes};
-use crate::store::Store;
+use crate::store::{Block, Store};
 
 /// Words of the selection under one running count.
 const WORDS: usize = 16;
@@ -60,7 +60,7 @@ pub struct Study<'a> {
 
 /// How many loci to read at a time: some hundred thousand cells, in whole words.
 fn piece_loci(samples: usize) -> usize {
-    ((1 << 18) / samples).clamp(1024, 16_384) / 64 * 64
+    ((1 << 17) / samples).clamp(1024, 8192) / 64 * 64
 }
 
 /// Chooses the loci at which each compared group has `least` samples with a value, and the samples
@@ -76,7 +76,12 @@ pub fn select(
     let pieces: Vec<_> = cut(0..store.loci(), piece_loci(samples.len())).collect();
     let chosen = pieces.into_par_iter().map(|loci| {
         let block = store.read(loci, samples)?;
-        Ok(select_piece(&Cells::new(block.positions, block.values, Vec::new()), &equations, contrast, least))
+        Ok(select_piece(
+            &Cells { positions: block.positions, values: block.values, ..Cells::default() }.weighed(),
+            &equations,
+            contrast,
+            least,
+        ))
     });
     let (mut kept, mut dropped) = (Vec::new(), Dropped::default());
     for (words, own) in chosen.collect::<Result<Vec<_>>>()? {
@@ -191,11 +196,20 @@ impl<'a> Study<'a> {
 
     /// Passes these loci to `take`, in order and a few thousand at a time.
     pub fn visit(&self, loci: Range<usize>, mut take: impl FnMut(&Cells)) -> Result<()> {
+        let mut cells = Cells::default();
         self.pieces(loci, |range, rows| {
-            let block = self.store.read(range.clone(), self.samples)?;
-            let depths = if self.weigh_depths { block.depths } else { Vec::new() };
-            let [values, depths] = [block.values, depths].map(|plane| keep_rows(plane, range.len(), rows));
-            take(&Cells::new(keep_rows(block.positions, range.len(), rows), values, depths));
+            let Cells { positions, values, weights, depths } = std::mem::take(&mut cells);
+            let mut block = Block { positions, values, depths };
+            self.store.read_into(range.clone(), self.samples, &mut block)?;
+            if !self.weigh_depths {
+                block.depths.clear();
+            }
+            let [values, depths] =
+                [block.values, block.depths].map(|plane| keep_rows(plane, range.len(), rows));
+            cells =
+                Cells { positions: keep_rows(block.positions, range.len(), rows), values, weights, depths }
+                    .weighed();
+            take(&cells);
             Ok(())
         })
     }
@@ -219,9 +233,12 @@ impl<'a> Study<'a> {
 fn keep_rows<T: Copy>(mut plane: Vec<T>, length: usize, rows: &[usize]) -> Vec<T> {
     let columns = plane.len() / length;
     if rows.len() < length {
+        let runs: Vec<&[usize]> = rows.chunk_by(|row, next| row + 1 == *next).collect();
+        let mut slot = 0;
         for column in 0..columns {
-            for (slot, &row) in rows.iter().enumerate() {
-                plane[column * rows.len() + slot] = plane[column * length + row];
+            for run in &runs {
+                plane.copy_within(column * length + run[0]..column * length + run[0] + run.len(), slot);
+                slot += run.len();
             }
         }
         plane.truncate(columns * rows.len());

@@ -11,15 +11,17 @@ mod lattice;
 
 use std::ops::Range;
 
-use fearless_simd::{dispatch, prelude::*};
-
 pub use family::Wavelet;
 use lattice::Lattice;
 
-use crate::simd::{self, ROW, Row, RowVectors};
+use crate::genome::cut;
+use crate::simd::{ROW, Row};
 
 /// The deepest transform on offer.
 pub const MOST_LEVELS: usize = 12;
+
+/// As many loci as [`Transform::inverse`] can rebuild at once within the cache.
+pub const SPAN: usize = 1024;
 
 /// A wavelet and a depth.
 #[derive(Debug, Clone)]
@@ -34,6 +36,28 @@ pub struct Transform {
 pub struct Scratch {
     coarse: Vec<Row>,
     fine: Vec<Row>,
+}
+
+/// Rows for the caller to fill with coefficients.
+#[derive(Debug)]
+pub struct Slots<'a> {
+    rows: &'a mut [Row],
+    stride: usize,
+    first: usize,
+    step: usize,
+}
+
+impl Slots<'_> {
+    /// Each coefficient's index and its row.
+    #[inline(always)]
+    pub fn each(&mut self) -> impl Iterator<Item = (usize, &mut Row)> {
+        let (first, step) = (self.first, self.step);
+        self.rows
+            .iter_mut()
+            .step_by(self.stride)
+            .enumerate()
+            .map(move |(slot, row)| (first + slot * step, row))
+    }
 }
 
 impl Transform {
@@ -58,88 +82,91 @@ impl Transform {
         self.analysis.stages() * ((1 << self.depth) - 1)
     }
 
-    /// Replaces the `rows` of a contig's loci from index `start` on by their coefficients. Loci
-    /// outside the rows count as zero.
+    /// Replaces the `rows` of a contig's loci from index `start` on by their coefficients. Those
+    /// within reach of a locus outside the rows come out arbitrary.
     pub fn forward(&self, length: usize, start: usize, rows: &mut [Row]) {
-        let rows = std::cell::Cell::from_mut(rows).as_slice_of_cells();
-        dispatch!(simd::level(), simd => for level in 0..self.levels(length) {
+        for level in 0..self.levels(length) {
             let held = start.div_ceil(1 << level)..(start + rows.len()).div_ceil(1 << level);
-            // The sweep writes only behind the place that it reads, so it can work in place.
-            self.analysis.apply(
-                simd,
-                length.div_ceil(1 << level),
-                held.clone(),
-                #[inline(always)]
-                |index| if held.contains(&index) { rows[(index << level) - start].get() } else { Row::ZERO }.load(simd),
-                #[inline(always)]
-                |index, values| rows[(index << level) - start].set(Row::from(values)),
-            );
-        });
+            if let Some(rows) = rows.get_mut((held.start << level) - start..) {
+                self.analysis.apply(held, (rows, 1 << level), |_, _| (), |_, _| ());
+            }
+        }
     }
 
-    /// Rebuilds the `loci` of a contig, in order, from the coefficients within reach of them.
-    #[inline(always)]
-    pub fn inverse<S: Simd>(
+    /// Rebuilds the `loci` of a contig from the coefficients within reach of them. `take` receives
+    /// them in order, a few at a time, with the index of the first.
+    pub fn inverse(
         &self,
-        simd: S,
         length: usize,
         loci: Range<usize>,
         scratch: &mut Scratch,
-        mut coefficient: impl FnMut(usize) -> RowVectors<S>,
-        mut locus: impl FnMut(usize, RowVectors<S>),
+        fill: &mut dyn FnMut(Slots),
+        take: &mut dyn FnMut(usize, &[Row]),
     ) {
         let levels = self.levels(length);
-        let mut needed: [Range<usize>; MOST_LEVELS + 1] = std::array::from_fn(|_| loci.clone());
-        for level in 0..levels {
-            let inputs = self.synthesis.inputs(&needed[level], length.div_ceil(1 << level));
-            needed[level + 1] = inputs.start.div_ceil(2)..inputs.end.div_ceil(2);
+        let mut held: [Range<usize>; MOST_LEVELS + 1] = Default::default();
+        let mut needed = loci.clone();
+        for (level, held) in held.iter_mut().enumerate().take(levels) {
+            *held = self.synthesis.inputs(&needed, length.div_ceil(1 << level));
+            needed = held.start.div_ceil(2)..held.end.div_ceil(2);
         }
+        held[levels] = needed;
         let Scratch { coarse, fine } = scratch;
-        fine.clear();
-        for index in needed[levels].clone() {
-            let values = coefficient(index << levels);
-            if levels == 0 { locus(index, values) } else { fine.push(Row::from(values)) }
+        for rows in [&mut *coarse, &mut *fine] {
+            rows.resize(rows.len().max(held[..=levels].iter().map(Range::len).max().unwrap_or(0)), Row::ZERO);
+        }
+        for smooth in cut(held[levels].clone(), 64) {
+            let rows =
+                &mut fine[if levels == 0 { 0 } else { smooth.start - held[levels].start }..][..smooth.len()];
+            fill(Slots { rows, stride: 1, first: smooth.start << levels, step: 1 << levels });
+            if levels == 0 {
+                take(smooth.start, rows);
+            }
         }
         for level in (0..levels).rev() {
             std::mem::swap(coarse, fine);
-            fine.clear();
-            let first = needed[level + 1].start;
-            self.synthesis.apply(
-                simd,
-                length.div_ceil(1 << level),
-                needed[level].clone(),
-                #[inline(always)]
-                |index| {
-                    if index % 2 == 0 {
-                        coarse[index / 2 - first].load(simd)
-                    } else {
-                        coefficient(index << level)
-                    }
-                },
-                #[inline(always)]
-                |index, values| if level == 0 { locus(index, values) } else { fine.push(Row::from(values)) },
-            );
+            let (start, coarse_start) = (held[level].start, held[level + 1].start);
+            let supply = |own: Range<usize>, rows: &mut [Row]| {
+                let (even, odd) =
+                    ((start + own.start).next_multiple_of(2) - start, ((start + own.start) | 1) - start);
+                for (row, smooth) in rows[even..own.end]
+                    .iter_mut()
+                    .step_by(2)
+                    .zip(&coarse[(start + even) / 2 - coarse_start..])
+                {
+                    *row = *smooth;
+                }
+                fill(Slots {
+                    rows: &mut rows[odd..own.end],
+                    stride: 2,
+                    first: (start + odd) << level,
+                    step: 2 << level,
+                });
+            };
+            self.synthesis.apply(held[level].clone(), (fine, 1), supply, |own, rows| {
+                let wanted = (start + own.start).max(loci.start)..(start + own.end).min(loci.end);
+                if level == 0 && !wanted.is_empty() {
+                    take(wanted.start, &rows[wanted.start - start..wanted.end - start]);
+                }
+            });
         }
     }
 
-    /// [`Self::inverse`] for callers that hold their rows in memory.
+    /// [`Self::inverse`], one row at a time.
     pub fn inverse_rows(
         &self,
         length: usize,
         loci: Range<usize>,
-        coefficient: &dyn Fn(usize) -> Row,
-        locus: &mut dyn FnMut(usize, &Row),
+        scratch: &mut Scratch,
+        coefficient: impl Fn(usize) -> Row,
+        mut locus: impl FnMut(usize, &Row),
     ) {
-        dispatch!(simd::level(), simd => self.inverse(
-            simd,
-            length,
-            loci,
-            &mut Scratch::default(),
-            #[inline(always)]
-            |index| coefficient(index).load(simd),
-            #[inline(always)]
-            |index, values| locus(index, &Row::from(values)),
-        ));
+        let fill = &mut |mut slots: Slots| slots.each().for_each(|(index, row)| *row = coefficient(index));
+        for span in cut(loci, SPAN) {
+            self.inverse(length, span, scratch, fill, &mut |first, rows| {
+                (first..).zip(rows).for_each(|(index, row)| locus(index, row))
+            });
+        }
     }
 
     /// Appends the variance at each of the `loci` when the coefficients are independent with
@@ -151,6 +178,7 @@ impl Transform {
         &self,
         length: usize,
         loci: Range<usize>,
+        scratch: &mut Scratch,
         sd: impl Fn(usize) -> f32,
         variances: &mut Vec<f32>,
     ) {
@@ -168,7 +196,7 @@ impl Transform {
                 }
                 row
             };
-            self.inverse_rows(length, loci.clone(), &coefficient, &mut |index, row| {
+            self.inverse_rows(length, loci.clone(), scratch, coefficient, |index, row| {
                 variances[written + index - loci.start] += row.sum_of_squares();
             });
         }
@@ -199,7 +227,9 @@ mod tests {
             assert!(near.contains(&index));
             coefficients[index]
         };
-        transform.inverse_rows(coefficients.len(), loci, &coefficient, &mut |_, row| rows.push(*row));
+        transform.inverse_rows(coefficients.len(), loci, &mut Scratch::default(), coefficient, |_, row| {
+            rows.push(*row)
+        });
         rows
     }
 
@@ -264,7 +294,7 @@ mod tests {
             let sd = |index: usize| 1.0 + (index % 5) as f32;
             let expected: f32 = spike.iter().enumerate().map(|(index, row)| (row.values()[0] * sd(index)).powi(2)).sum();
             let mut found = Vec::new();
-            transform.variance(length, start..start + 1, sd, &mut found);
+            transform.variance(length, start..start + 1, &mut Scratch::default(), sd, &mut found);
             prop_assert!((found[0] / expected - 1.0).abs() < 1e-4);
         }
     }

@@ -84,19 +84,22 @@ fn grow(region: &mut Region, within: Range<usize>, terms: Terms) -> Result<()> {
 }
 
 /// Chains regions of one sign, scoring +1 for a locus inside them and −1 for any other, and cuts
-/// each chain back to its peak.
+/// each chain back to its peak. A region of the other sign, such as an island that gains inside a
+/// domain that loses, ends the chain and so keeps its own row.
 fn chain_blocks(mut regions: &[Region], stretch: impl Fn(usize) -> usize) -> Vec<Region> {
     let mut chained = Vec::new();
     while let [first, later @ ..] = regions {
         let (mut score, mut end) = (first.loci.len() as isize, first.loci.end);
         let (mut peak, mut members) = (score, 0);
         for (count, next) in (1..).zip(later) {
-            let agrees = next.rises == first.rises;
-            score -= ((if agrees { next.loci.start } else { next.loci.end }) - end) as isize;
-            if score < (peak - BLOCK).max(0) || stretch(next.loci.start) != stretch(first.loci.start) {
+            score -= (next.loci.start - end) as isize;
+            if next.rises != first.rises
+                || score < (peak - BLOCK).max(0)
+                || stretch(next.loci.start) != stretch(first.loci.start)
+            {
                 break;
             }
-            (score, end) = (score + if agrees { next.loci.len() as isize } else { 0 }, next.loci.end);
+            (score, end) = (score + next.loci.len() as isize, next.loci.end);
             if score > peak {
                 (peak, members) = (score, count);
             }

@@ -81,15 +81,19 @@ impl Tally {
             .collect()
     }
 
-    /// For each strength, the share of all null calls that are at least as strong.
-    pub fn p_values(&self) -> Calibration {
-        let mut weaker: u64 = 0;
-        let total: u64 = self.entering.iter().sum();
-        let share = |&count: &u64| {
-            weaker += count;
-            (total + count + 1 - weaker) as f64 / (total + 1) as f64
-        };
-        Calibration { q: self.entering.iter().map(share).collect() }
+    /// For each strength, the share of null calls that are at least as strong. Those that lie where a
+    /// stronger observed call does are left out of both counts; `places` tallies every null call by
+    /// the observed strength there, and `total` is their number.
+    pub fn p_values(&self, places: &Self, mut total: u64) -> Calibration {
+        let (mut p, mut null, mut most) = (vec![1.0; BINS], 0, 0.0_f64);
+        for bin in (0..BINS).rev() {
+            null += self.entering[bin];
+            most = most.max((null + 1) as f64 / (total + 1) as f64);
+            p[bin] = most;
+            null -= self.leaving[bin];
+            total -= places.observed[bin];
+        }
+        Calibration { q: p }
     }
 
     /// The q-value of each strength, from `tracks` null tracks.

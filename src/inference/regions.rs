@@ -74,6 +74,9 @@ pub struct Comparison {
 #[derive(Debug)]
 pub struct Census {
     tally: Tally,
+    /// The tallied null regions by the observed score at their place, and their number.
+    places: Tally,
+    total: u64,
     /// Each labelling's sum of scores beyond `threshold`.
     evidence: Vec<f64>,
     threshold: f32,
@@ -85,7 +88,14 @@ impl Census {
     pub fn new(tests: usize, counted: usize, nulls: usize) -> Self {
         // About the largest score that chance gives.
         let threshold = (2.0 * libm::logf(tests as f32) - 2.0).max(0.0);
-        Self { tally: Tally::default(), evidence: vec![0.0; nulls + 1], threshold, counted }
+        Self {
+            tally: Tally::default(),
+            places: Tally::default(),
+            total: 0,
+            evidence: vec![0.0; nulls + 1],
+            threshold,
+            counted,
+        }
     }
 
     /// Counts a labelling's region. `observed` gives the best score of the true labels at that place.
@@ -94,7 +104,10 @@ impl Census {
         if track == 0 {
             self.tally.observe(score);
         } else if track <= self.counted {
-            self.tally.null(score, observed());
+            let observed = observed();
+            self.tally.null(score, observed);
+            self.places.observe(observed);
+            self.total += 1;
         }
     }
 
@@ -106,8 +119,10 @@ impl Census {
         let reached = self.evidence[1..].iter().filter(|&&evidence| evidence >= self.evidence[0]).count();
         let p = (reached + 1) as f64 / self.evidence.len() as f64;
         let floor = if reached > 0 { p } else { 0.0 };
-        let (q_values, p_values) =
-            (self.tally.calibrate_from(self.counted, self.evidence.len() - 1), self.tally.p_values());
+        let (q_values, p_values) = (
+            self.tally.calibrate_from(self.counted, self.evidence.len() - 1),
+            self.tally.p_values(&self.places, self.total),
+        );
         for region in regions {
             (region.p, region.q) = (p_values.q(region.score), q_values.q(region.score).max(floor));
         }

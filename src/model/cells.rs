@@ -1,9 +1,9 @@
 //! Consecutive loci by samples, ready for vector code.
 
-use fearless_simd::{f32x8, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x8, f32x16, prelude::*};
 
 use super::solver::{BATCH, Batch};
-use crate::simd::LANES;
+use crate::simd::{self, LANES};
 
 /// The correlation between reads of one sample, which caps a deep sample's weight at 20 reads'.
 const DISPERSION: f32 = 0.05;
@@ -23,19 +23,26 @@ pub struct Cells {
 }
 
 impl Cells {
-    /// Takes values that are NaN where missing, and depths unless all samples weigh the same.
-    pub fn new(positions: Vec<u32>, mut values: Vec<f32>, mut depths: Vec<f32>) -> Self {
-        let mut weights = Vec::with_capacity(values.len() + LANES);
-        if depths.is_empty() {
-            weights.extend(values.iter().map(|value| f32::from(!value.is_nan())));
-        } else {
-            weights.extend(depths.iter().map(|depth| depth / (1.0 + (depth - 1.0) * DISPERSION)));
-            depths.extend([0.0; LANES]);
-        }
-        values.iter_mut().for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
-        values.extend([0.0; LANES]);
-        weights.extend([0.0; LANES]);
-        Self { positions, values, weights, depths }
+    /// Completes cells whose values are still NaN where missing, and which have no weights or padding.
+    pub fn weighed(mut self) -> Self {
+        let Self { values, weights, depths, .. } = &mut self;
+        weights.resize(values.len(), 0.0);
+        dispatch!(simd::level(), _ => {
+            if depths.is_empty() {
+                weights.iter_mut().zip(&*values).for_each(|(weight, value)| *weight = f32::from(!value.is_nan()));
+            }
+            for (weight, depth) in weights.iter_mut().zip(&*depths) {
+                *weight = depth / (1.0 + (depth - 1.0) * DISPERSION);
+            }
+            for value in values.iter_mut() {
+                *value = if value.is_nan() { 0.0 } else { *value };
+            }
+        });
+        [values, weights, depths]
+            .into_iter()
+            .filter(|plane| !plane.is_empty())
+            .for_each(|plane| plane.extend([0.0; LANES]));
+        self
     }
 
     /// The number of loci.

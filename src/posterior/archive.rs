@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::draws::{Chunk, Draws, Link, Margins, STEPS_PER_SD};
 use super::sampler::{Recipe, Sampler, Sampling};
-use super::tile::{Content, Rows, TileReader, TileWriter, tile_path};
+use super::tile::{Rows, TileReader, tile_path};
+use super::writer::TileWriter;
 use crate::error::{Error, Result, refuse};
 use crate::genome::{Genome, cut};
 use crate::input::contig::canonical;
@@ -108,24 +109,12 @@ impl Layout {
         margins: &Margins,
         recipe: &Recipe,
     ) -> Result<Extent> {
-        let loci = self.tile(tile);
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
-        let mut writer = TileWriter::new(folder, tile, self.origin);
-        for chunk in cut(loci.clone(), CHUNK) {
-            let mut draws = Draws::new(self.encoding == Encoding::Lossless);
+        let mut writer = TileWriter::create(self, folder, tile, margins, recipe)?;
+        let mut draws = Draws::new(self.encoding == Encoding::Lossless);
+        for chunk in cut(self.tile(tile), CHUNK) {
             sampler.sample(recipe, chunk.clone(), &mut draws);
-            let content = match self.encoding {
-                Encoding::Compact => {
-                    Content::Recipe(recipe, chunk.start - recipe.start..chunk.end - recipe.start)
-                }
-                _ => Content::Draws(draws),
-            };
-            writer.write(
-                self.genome.chroms(chunk.clone()),
-                margins,
-                chunk.start - loci.start..chunk.end - loci.start,
-                content,
-            )?;
+            writer.write(chunk, &draws)?;
         }
         writer.finish()?;
         Ok(Extent {

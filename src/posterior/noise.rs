@@ -7,9 +7,12 @@ use std::sync::OnceLock;
 
 use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
+use fearless_simd_macros::simd;
+
 use crate::distribution::t_from_z;
 use crate::linear::least_squares;
 use crate::simd::{self, LANES, ROW, RowVectors, each, polynomial};
+use crate::wavelet::Slots;
 
 /// Output `index` of the SplitMix64 generator with this seed.
 #[inline(always)]
@@ -51,34 +54,58 @@ impl DrawWords {
         })
     }
 
-    /// Normal values for a coefficient.
-    #[inline(always)]
-    pub fn normals<S: Simd>(&self, simd: S, stream: Stream, coefficient: usize, sd: f32) -> RowVectors<S> {
-        let words = self.scrambled(simd, split_mix(stream.0, coefficient as u64));
-        let (first, second) = box_muller(words[0], words[1], sd);
-        let (third, fourth) = box_muller(words[2], words[3], sd);
-        [first, second, third, fourth]
+    /// Fills the slots with normal values of standard deviation `sd(coefficient)`, by Box and Muller's
+    /// method. The radius takes 39 bits, so the tails reach 7.4: beyond the largest value of a
+    /// genome's draw. Three short loops run faster than one long one, whose steps wait for each other.
+    #[simd]
+    pub fn normals<S: Simd>(&self, simd: S, stream: Stream, slots: &mut Slots, sd: impl Fn(usize) -> f32) {
+        const WORD: f32 = 1.0 / 2_147_483_648.0;
+        for (coefficient, row) in slots.each() {
+            let words = self.scrambled(simd, split_mix(stream.0, coefficient as u64));
+            row.store(each!(k => if k.is_multiple_of(2) {
+                let uniform = signed(words[k | 1] & 255).mul_add_precise(WORD / 256.0, signed(words[k] >> 1).mul_add_precise(WORD, WORD / 512.0));
+                (uniform.bitcast::<u32x16<S>>() | (words[k] << 31)).bitcast()
+            } else {
+                signed(words[k]) * (FRAC_PI_2 * WORD)
+            }));
+        }
+        for (coefficient, row) in slots.each() {
+            let variance = sd(coefficient) * sd(coefficient);
+            for pair in row.0.as_chunks_mut::<2>().0 {
+                let uniform = f32x16::load_array_ref(simd, &pair[0]);
+                (simd::ln(uniform.abs()) * (-2.0 * variance))
+                    .sqrt()
+                    .copysign(uniform)
+                    .store_array(&mut pair[0]);
+            }
+        }
+        for (_, row) in slots.each() {
+            for [first, second] in row.0.as_chunks_mut::<2>().0 {
+                let (radius, angle) =
+                    (f32x16::load_array_ref(simd, first), f32x16::load_array_ref(simd, second));
+                (radius
+                    * polynomial(
+                        angle * angle,
+                        [0.999_993_3, -0.499_912_44, 0.041_487_75, -0.001_271_209_5],
+                    ))
+                .store_array(first);
+                (radius * simd::sin(angle)).store_array(second);
+            }
+        }
     }
 
     /// Uniform values in [0, 1) for a coefficient, independent of its normal ones.
     #[inline(always)]
     pub fn uniforms<S: Simd>(&self, simd: S, stream: Stream, coefficient: usize) -> RowVectors<S> {
         let words = self.scrambled(simd, split_mix(!stream.0, coefficient as u64));
-        each!(k => (words[k] >> 8).bitcast::<i32x16<S>>().to_float::<f32x16<S>>() * (1.0 / 16_777_216.0))
+        each!(k => signed(words[k] >> 8) * (1.0 / 16_777_216.0))
     }
 }
 
-/// The radius takes 39 bits, so the tails reach 7.4 sd: beyond the largest value of a genome's draw.
+/// Words read as signed integers.
 #[inline(always)]
-fn box_muller<S: Simd>(first: u32x16<S>, second: u32x16<S>, sd: f32) -> (f32x16<S>, f32x16<S>) {
-    const WORD: f32 = 1.0 / 2_147_483_648.0;
-    let coarse: f32x16<S> = (first >> 1).bitcast::<i32x16<S>>().to_float();
-    let fine: f32x16<S> = (second & 255).bitcast::<i32x16<S>>().to_float();
-    let uniform = (coarse + (fine + 0.5) * (1.0 / 256.0)) * WORD;
-    let radius = (simd::ln(uniform) * (-2.0 * sd * sd)).sqrt();
-    let angle = second.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() * (FRAC_PI_2 * WORD);
-    let cos = polynomial(angle * angle, [0.999_993_3, -0.499_912_44, 0.041_487_75, -0.001_271_209_5]);
-    (((radius * cos).bitcast::<u32x16<S>>() ^ (first << 31)).bitcast(), radius * simd::sin(angle))
+fn signed<S: Simd>(words: u32x16<S>) -> f32x16<S> {
+    words.bitcast::<i32x16<S>>().to_float()
 }
 
 /// The weight of a t distribution's tails: 512 over its degrees of freedom.
@@ -99,7 +126,7 @@ pub fn tail_and_sd(df: f32) -> (Tail, f32) {
 pub(super) struct StudentMap([f32; 6]);
 
 impl StudentMap {
-    /// ln(t/z) is nearly linear in z², so a quintic through Chebyshev nodes follows it closely.
+    /// The eighth root of t/z is nearly linear in z², so a quintic through Chebyshev nodes follows it closely.
     #[inline(always)]
     pub fn of(tail: Tail) -> &'static Self {
         static MAPS: [OnceLock<StudentMap>; 256] = [const { OnceLock::new() }; 256];
@@ -110,8 +137,9 @@ impl StudentMap {
     fn fit(df: f64) -> Self {
         let nodes = [1.0, 3.0, 5.0, 7.0, 9.0, 11.0]
             .map(|odd| 20.0 - 20.0 * libm::cos(odd * std::f64::consts::PI / 12.0));
-        let ratios =
-            nodes.map(|square| libm::log(t_from_z(square.sqrt(), df) * ((df - 2.0) / df / square).sqrt()));
+        let ratios = nodes.map(|square| {
+            (t_from_z(square.sqrt(), df) * ((df - 2.0) / df / square).sqrt()).sqrt().sqrt().sqrt()
+        });
         let powers: Vec<_> = (0..6)
             .map(|power| nodes.iter().map(|&node| libm::pow(node, f64::from(power))).collect())
             .collect();
@@ -121,7 +149,9 @@ impl StudentMap {
 
     #[inline(always)]
     pub fn apply<S: Simd>(&self, normal: f32x16<S>) -> f32x16<S> {
-        normal * simd::exp(polynomial((normal * normal).min(56.0), self.0))
+        let root = polynomial((normal * normal).min(56.0), self.0);
+        let fourth = (root * root) * (root * root);
+        (normal * fourth) * fourth
     }
 }
 
@@ -132,12 +162,15 @@ mod tests {
     use super::*;
     use crate::distribution::ln_normal_tail;
     use crate::simd::Row;
+    use crate::wavelet::{Transform, Wavelet};
 
     fn normals(coefficients: usize) -> Vec<Row> {
         let (words, stream) = (DrawWords::new(3), Stream::new(1, "chr1"));
         let mut rows = Vec::new();
-        dispatch!(simd::level(), simd => for index in 0..coefficients {
-            rows.push(Row::from(words.normals(simd, stream, index, 1.0)));
+        let fill = &mut |mut slots: Slots| dispatch!(simd::level(), simd => words.normals(simd, stream, &mut slots, |_| 1.0));
+        let none = Transform::new(Wavelet::None, 0);
+        none.inverse(coefficients, 0..coefficients, &mut Default::default(), fill, &mut |_, own| {
+            rows.extend(own)
         });
         rows
     }

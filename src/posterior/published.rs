@@ -101,11 +101,16 @@ impl Model<'_> {
             means.push(inclusion * centre);
             sds.push((inclusion * (spread * spread + (1.0 - inclusion) * centre * centre)).sqrt());
         }
+        let mut scratch = crate::wavelet::Scratch::default();
         for piece in self.study.genome.pieces(loci.clone()) {
             let mean = |index: usize| Row::from_fn(|_| means[piece.whole.start + index - start]);
-            self.transform.inverse_rows(piece.whole.len(), piece.along_contig(), &mean, &mut |_, row| {
-                margins.mean.push(row.values()[0])
-            });
+            self.transform.inverse_rows(
+                piece.whole.len(),
+                piece.along_contig(),
+                &mut scratch,
+                mean,
+                |_, row| margins.mean.push(row.values()[0]),
+            );
         }
         // Where every sample is the same, rounding in the transform is all that is left of the mean.
         margins.sd = self

@@ -10,10 +10,7 @@ use super::draws::{Draws, ESCAPE, LARGEST_CODE, STEPS_PER_SD};
 use super::noise::{DrawWords, Stream, StudentMap, Tail};
 use crate::genome::{Genome, cut};
 use crate::simd::{self, ROUNDER, ROW, Row, RowVectors, each};
-use crate::wavelet::{Scratch, Transform, Wavelet};
-
-/// Loci rebuilt at a time, so that their codes stay in the cache.
-const SPAN: usize = 1024;
+use crate::wavelet::{SPAN, Scratch, Slots, Transform, Wavelet};
 
 /// All that the draws follow from, for a stretch of loci and the coefficients with the same indices.
 ///
@@ -88,87 +85,101 @@ impl<'a> Sampler<'a> {
     /// Replaces `draws` by those of these loci.
     pub fn sample(&mut self, recipe: &Recipe, loci: Range<usize>, draws: &mut Draws) {
         draws.resize(loci.len() * self.sampling.draws);
-        for span in cut(loci.clone(), SPAN) {
-            for piece in self.genome.pieces(span) {
-                let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
-                let place = Place {
-                    contig: piece.whole.clone(),
-                    loci: piece.along_contig(),
-                    origin: loci.start,
-                    stream,
+        let (count, on_coefficients) = (self.sampling.draws, self.sampling.tails_on_coefficients);
+        for piece in cut(loci.clone(), SPAN).flat_map(|span| self.genome.pieces(span)) {
+            let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
+            let contig = Contig { recipe, start: piece.whole.start, stream, on_coefficients };
+            for (block, (words, maxima)) in self.words.iter().zip(&mut self.maxima).enumerate() {
+                let fill = &mut |mut slots: Slots| dispatch!(simd::level(), simd => contig.coefficients(simd, words, &mut slots));
+                let take = &mut |first: usize, rows: &[Row]| {
+                    let cell = (piece.whole.start + first - loci.start) * count + block * ROW;
+                    let place = Place { first, cell, width: ROW.min(count - block * ROW), count };
+                    dispatch!(simd::level(), simd => contig.finish(simd, rows, &place, maxima, draws));
                 };
-                dispatch!(simd::level(), simd => self.sample_piece(simd, recipe, &place, draws));
+                self.transform.inverse(
+                    piece.whole.len(),
+                    piece.along_contig(),
+                    &mut self.scratch,
+                    fill,
+                    take,
+                );
             }
         }
         if let Draws::Codes { outliers, .. } = draws {
             outliers.sort_unstable_by_key(|&(cell, _)| cell);
         }
     }
+}
 
+/// One contig's view of a recipe.
+struct Contig<'a> {
+    recipe: &'a Recipe,
+    /// The contig's first locus.
+    start: usize,
+    stream: Stream,
+    on_coefficients: bool,
+}
+
+/// Where the draws of consecutive loci go.
+struct Place {
+    /// The first locus, counted along the contig, and the cell of its first draw.
+    first: usize,
+    cell: usize,
+    /// The draws in this block, and in all blocks.
+    width: usize,
+    count: usize,
+}
+
+impl Contig<'_> {
+    /// The recipe's row for an index along the contig.
+    #[inline(always)]
+    fn row(&self, index: usize) -> usize {
+        self.start + index - self.recipe.start
+    }
+
+    /// The coefficients' draws, less their means.
     #[simd]
-    fn sample_piece<S: Simd>(&mut self, simd: S, recipe: &Recipe, place: &Place, draws: &mut Draws) {
-        let (count, on_coefficients) = (self.sampling.draws, self.sampling.tails_on_coefficients);
-        let held = place.contig.start.wrapping_sub(recipe.start);
-        for (block, (words, maxima)) in self.words.iter().zip(&mut self.maxima).enumerate() {
-            let width = ROW.min(count - block * ROW);
-            self.transform.inverse(
-                simd,
-                place.contig.len(),
-                place.loci.clone(),
-                &mut self.scratch,
-                #[inline(always)]
-                |index| {
-                    let at = held.wrapping_add(index);
-                    if on_coefficients {
-                        student_coefficient(simd, recipe, at, words, place.stream, index)
-                    } else {
-                        words.normals(simd, place.stream, index, recipe.spread[at])
-                    }
-                },
-                #[inline(always)]
-                |index, values| {
-                    let at = held.wrapping_add(index);
-                    let mut values = each!(k => values[k] * recipe.gain[at]);
-                    if !on_coefficients {
-                        let map = StudentMap::of(recipe.tail[at]);
-                        values = each!(k => map.apply(values[k]));
-                    }
-                    let (sizes, largest) = (each!(k => values[k].abs()), maxima.load(simd));
-                    maxima.store(each!(k => largest[k].max(sizes[k])));
-                    let size = sizes[0].max(sizes[1]).max(sizes[2].max(sizes[3]));
-                    let first = (place.contig.start + index - place.origin) * count + block * ROW;
-                    put(values, size, first..first + width, draws);
-                },
-            );
+    fn coefficients<S: Simd>(&self, simd: S, words: &DrawWords, slots: &mut Slots) {
+        let recipe = self.recipe;
+        words.normals(simd, self.stream, slots, |index| {
+            if self.on_coefficients { 1.0 } else { recipe.spread[self.row(index)] }
+        });
+        if !self.on_coefficients {
+            return;
+        }
+        for (index, row) in slots.each() {
+            let (at, normals) = (self.row(index), row.load(simd));
+            let map = StudentMap::of(recipe.tail[at]);
+            let mut values = each!(k => map.apply(normals[k]) * recipe.spread[at]);
+            if let Some(&inclusion) = recipe.inclusion.get(at) {
+                let (centre, uniforms, zero) =
+                    (recipe.centre[at], words.uniforms(simd, self.stream, index), f32x16::splat(simd, 0.0));
+                values = each!(k => uniforms[k].simd_lt(inclusion).select(values[k] + centre, zero) - inclusion * centre);
+            }
+            row.store(values);
         }
     }
-}
 
-/// Where a piece of a contig lies.
-struct Place {
-    contig: Range<usize>,
-    /// Counted from the contig's start.
-    loci: Range<usize>,
-    /// The locus whose draws come first in the output.
-    origin: usize,
-    stream: Stream,
-}
-
-/// A coefficient's draws less their mean, as published.
-#[simd]
-fn student_coefficient<S: Simd>(
-    simd: S,
-    recipe: &Recipe,
-    at: usize,
-    words: &DrawWords,
-    stream: Stream,
-    index: usize,
-) -> RowVectors<S> {
-    let (normals, map) = (words.normals(simd, stream, index, 1.0), StudentMap::of(recipe.tail[at]));
-    let slab = each!(k => map.apply(normals[k]) * recipe.spread[at]);
-    let Some(&inclusion) = recipe.inclusion.get(at) else { return slab };
-    let (centre, uniforms) = (recipe.centre[at], words.uniforms(simd, stream, index));
-    each!(k => uniforms[k].simd_lt(inclusion).select(slab[k] + centre, f32x16::splat(simd, 0.0)) - inclusion * centre)
+    /// Standardises rebuilt rows, and stores them.
+    #[simd]
+    fn finish<S: Simd>(&self, simd: S, rows: &[Row], place: &Place, maxima: &mut Row, draws: &mut Draws) {
+        let margins =
+            self.recipe.gain[self.row(place.first)..].iter().zip(&self.recipe.tail[self.row(place.first)..]);
+        let (mut largest, mut cell) = (maxima.load(simd), place.cell);
+        for (row, (&gain, &tail)) in rows.iter().zip(margins) {
+            let map = (!self.on_coefficients).then(|| StudentMap::of(tail));
+            let mut values = row.load(simd);
+            values = each!(k => values[k] * gain);
+            if let Some(map) = map {
+                values = each!(k => map.apply(values[k]));
+            }
+            let sizes = each!(k => values[k].abs());
+            largest = each!(k => largest[k].max(sizes[k]));
+            put(values, sizes[0].max(sizes[1]).max(sizes[2].max(sizes[3])), cell..cell + place.width, draws);
+            cell += place.count;
+        }
+        maxima.store(largest);
+    }
 }
 
 /// Stores a row of standardised draws, whose sizes are at most `size`.
@@ -180,7 +191,7 @@ fn put<S: Simd>(values: RowVectors<S>, size: f32x16<S>, cells: Range<usize>, dra
         }
         Draws::Codes { codes, outliers } => {
             // The low byte of the rounded sum is the code.
-            let whole = each!(k => (values[k] * STEPS_PER_SD + ROUNDER).bitcast::<i32x16<S>>());
+            let whole = each!(k => values[k].mul_add_precise(STEPS_PER_SD, ROUNDER).bitcast::<i32x16<S>>());
             let bytes = whole[0].narrow(whole[1]).narrow(whole[2].narrow(whole[3])).to_array();
             let codes = &mut codes[cells.clone()];
             match <&mut [i8; ROW]>::try_from(&mut *codes) {

@@ -1,145 +1,28 @@
-//! One Parquet file of the archive: a row for each locus, a row group for each chunk.
+//! Reads one Parquet file of the archive: a row for each locus, a row group for each chunk.
 
 use std::io::Cursor;
-use std::ops::Range;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt8Type, UInt32Type};
-use arrow_array::{
-    ArrayRef, FixedSizeBinaryArray, Float32Array, ListArray, RecordBatch, StringArray, UInt8Array,
-    UInt32Array,
-};
-use arrow_buffer::{Buffer, OffsetBuffer};
-use arrow_schema::{DataType, Field};
 use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::draws::{Draws, ESCAPE, Margins, among};
+use super::draws::{Draws, ESCAPE, Margins};
 use super::sampler::Recipe;
-use crate::error::{AtPath, Error, Result};
-use crate::output::table::to_io;
-use crate::sealed::{SealedFile, SealedWriter};
+use crate::error::{Error, Result};
+
+use crate::sealed::SealedFile;
 
 pub(super) fn tile_path(folder: &Path, tile: usize) -> PathBuf {
     folder.join(format!("tile-{tile:06}.parquet"))
-}
-
-/// What a row group holds beside its margins.
-#[derive(Debug)]
-pub(super) enum Content<'a> {
-    Draws(Draws),
-    /// The rows of a recipe, for a compact archive.
-    Recipe(&'a Recipe, Range<usize>),
-}
-
-pub(super) struct TileWriter {
-    path: PathBuf,
-    origin: u64,
-    writer: Option<ArrowWriter<SealedWriter>>,
-}
-
-impl TileWriter {
-    pub fn new(folder: &Path, tile: usize, origin: u64) -> Self {
-        Self { path: tile_path(folder, tile), origin, writer: None }
-    }
-
-    /// Writes the `rows` of `margins` as a row group.
-    pub fn write<'a>(
-        &mut self,
-        chroms: impl Iterator<Item = &'a str>,
-        margins: &Margins,
-        rows: Range<usize>,
-        content: Content,
-    ) -> Result<()> {
-        let floats = |values: &[f32]| Arc::new(Float32Array::from(values.to_vec())) as ArrayRef;
-        let mut columns: Vec<(&str, ArrayRef)> = vec![
-            ("chrom", Arc::new(StringArray::from_iter_values(chroms.collect::<Vec<_>>()))),
-            ("pos", Arc::new(UInt32Array::from(margins.positions[rows.clone()].to_vec()))),
-            ("mean", floats(&margins.mean[rows.clone()])),
-            ("sd", floats(&margins.sd[rows.clone()])),
-            ("midpoint", floats(&margins.midpoint[rows.clone()])),
-            ("offset", floats(&margins.offset[rows.clone()])),
-        ];
-        let binary = |bytes: Buffer| {
-            Arc::new(FixedSizeBinaryArray::new((bytes.len() / rows.len()) as i32, bytes, None)) as ArrayRef
-        };
-        match content {
-            Content::Draws(Draws::Exact(values)) => columns.push(("exact", binary(Buffer::from_vec(values)))),
-            Content::Draws(Draws::Codes { codes, outliers }) => {
-                let count = codes.len() / rows.len();
-                let lengths =
-                    (0..rows.len()).map(|row| among(&outliers, &(row * count..(row + 1) * count)).len());
-                let values =
-                    Arc::new(Float32Array::from_iter_values(outliers.iter().map(|&(_, value)| value)));
-                let item = Arc::new(Field::new("element", DataType::Float32, false));
-                columns.push((
-                    "outliers",
-                    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), values, None)),
-                ));
-                columns.push(("codes", binary(Buffer::from_vec(codes))));
-            }
-            Content::Recipe(recipe, rows) => {
-                columns.push(("tail", Arc::new(UInt8Array::from(recipe.tail[rows.clone()].to_vec()))));
-                let parts = [
-                    ("spread", &recipe.spread),
-                    ("gain", &recipe.gain),
-                    ("inclusion", &recipe.inclusion),
-                    ("centre", &recipe.centre),
-                ];
-                columns.extend(
-                    parts
-                        .into_iter()
-                        .filter_map(|(name, values)| Some((name, floats(values.get(rows.clone())?)))),
-                );
-            }
-        }
-        let batch = RecordBatch::try_from_iter_with_nullable(
-            columns.into_iter().map(|(name, array)| (name, array, false)),
-        );
-        let batch = batch.map_err(std::io::Error::other).at(&self.path)?;
-        let writer = match &mut self.writer {
-            Some(writer) => writer,
-            None => {
-                let options =
-                    ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
-                let writer = ArrowWriter::try_new_with_options(
-                    SealedWriter::create(&self.path, self.origin)?,
-                    batch.schema(),
-                    options,
-                );
-                self.writer.insert(writer.map_err(to_io).at(&self.path)?)
-            }
-        };
-        writer.write(&batch).and_then(|()| writer.flush()).map_err(to_io).at(&self.path)
-    }
-
-    pub fn finish(self) -> Result<()> {
-        let Some(writer) = self.writer else { return Ok(()) };
-        writer.into_inner().map_err(to_io).at(&self.path)?.commit()
-    }
-}
-
-fn properties() -> WriterProperties {
-    WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_dictionary_enabled(false)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_offset_index_disabled(true)
-        .set_write_batch_size(128)
-        .set_data_page_size_limit(120_000)
-        .set_column_dictionary_enabled("chrom".into(), true)
-        .set_column_statistics_enabled("chrom".into(), EnabledStatistics::Chunk)
-        .set_column_statistics_enabled("pos".into(), EnabledStatistics::Chunk)
-        .build()
 }
 
 /// An open tile. It maps and checks only the row groups that are asked for.

@@ -116,7 +116,7 @@ impl Matrix {
                 for (entries, row) in columns.iter().zip(planes.values.chunks_exact(planes.stride)) {
                     let values = lanes(simd, row, first);
                     for (sum, &entry) in sums.iter_mut().zip(entries) {
-                        *sum += values * entry;
+                        *sum = values.mul_add_precise(entry, *sum);
                     }
                 }
                 for (offset, sum) in sums.into_iter().enumerate() {

@@ -7,19 +7,20 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 
-use crate::simd::{Row, RowVectors};
+use crate::simd::{Row, each};
 
-/// The most stages of any wavelet on offer.
-const MOST_STAGES: usize = 10;
+/// Values that pass through all stages together, so that they stay in the fastest cache.
+const BLOCK: usize = 64;
 
 /// Stages in the order in which they act, each a 2 × 2 matrix by rows.
 #[derive(Debug, Clone)]
 pub(super) struct Lattice {
     stages: Vec<[f32; 4]>,
     /// The parity of the index at which the first stage's pairs start.
-    parity: isize,
+    parity: usize,
 }
 
 impl Lattice {
@@ -49,7 +50,7 @@ impl Lattice {
             synthesis.push([first[0], second[0], first[1], second[1]].map(|entry| entry as f32));
         }
         let analysis: Vec<_> = synthesis.iter().rev().map(|&[a, b, c, d]| [a, c, b, d]).collect();
-        let parity = (analysis.len() as isize + 1) % 2;
+        let parity = (analysis.len() + 1) % 2;
         (Self { stages: analysis, parity }, Self { stages: synthesis, parity: 0 })
     }
 
@@ -63,45 +64,47 @@ impl Lattice {
         outputs.start.saturating_sub(self.stages())..(outputs.end + self.stages()).min(length)
     }
 
-    /// Passes a sequence through all stages in one sweep. `source` is asked for indices within
-    /// [`Self::inputs`], and `sink` receives the `outputs` in order.
-    #[inline(always)]
-    pub fn apply<S: Simd>(
+    /// Passes the values with these `indices` through the stages, in place. They are every `stride`th
+    /// of the `rows`, and those within reach of an end that is not the sequence's come out arbitrary.
+    ///
+    /// The sweep goes block by block. `fill` may supply a range of the values just before they are
+    /// needed, and `done` sees each range as it is finished. Both count from the first value.
+    pub fn apply(
+        &self,
+        indices: Range<usize>,
+        (rows, stride): (&mut [Row], usize),
+        mut fill: impl FnMut(Range<usize>, &mut [Row]),
+        mut done: impl FnMut(Range<usize>, &[Row]),
+    ) {
+        let count = indices.len();
+        for before in (0..count).step_by(BLOCK) {
+            let filled = before + BLOCK;
+            fill(before..filled.min(count), rows);
+            // Each stage stays one value behind the one before, until the end lets them all catch up.
+            let front = if filled < count { filled } else { count + self.stages() };
+            fearless_simd::dispatch!(crate::simd::level(), simd => self.advance(simd, &indices, (rows, stride), before..front));
+            done(before.saturating_sub(self.stages())..front - self.stages(), rows);
+        }
+    }
+
+    #[simd]
+    fn advance<S: Simd>(
         &self,
         simd: S,
-        length: usize,
-        outputs: Range<usize>,
-        mut source: impl FnMut(usize) -> RowVectors<S>,
-        mut sink: impl FnMut(usize, RowVectors<S>),
+        indices: &Range<usize>,
+        (rows, stride): (&mut [Row], usize),
+        fronts: Range<usize>,
     ) {
-        let lag = self.stages.len() as isize - 1;
-        let within = |index: isize| (index as usize) < length;
-        let zero = [f32x16::splat(simd, 0.0); 4];
-        let mut waiting = [Row::ZERO; MOST_STAGES];
-        let mut at = ((outputs.start as isize - lag - self.parity) & !1) + self.parity;
-        while at - lag < outputs.end as isize {
-            let mut left = if within(at) { source(at as usize) } else { zero };
-            let mut right = if within(at + 1) { source((at + 1) as usize) } else { zero };
-            for (stage, (&[a, b, c, d], waiting)) in self.stages.iter().zip(&mut waiting).enumerate() {
-                if stage > 0 {
-                    let earlier = waiting.load(simd);
-                    waiting.store(right);
-                    (left, right) = (earlier, left);
-                }
-                let first = at - stage as isize;
-                if within(first) && within(first + 1) {
-                    for (x, y) in left.iter_mut().zip(&mut right) {
-                        (*x, *y) = (*x * a + *y * b, *x * c + *y * d);
-                    }
-                }
+        for (stage, &[a, b, c, d]) in self.stages.iter().enumerate() {
+            let first = fronts.start.saturating_sub(stage + 1);
+            let mut at = first + (indices.start + first + self.parity + stage) % 2;
+            while at + 1 < indices.len().min(fronts.end - stage) {
+                let [left, .., right] = &mut rows[at * stride..=(at + 1) * stride] else { break };
+                let (x, y) = (left.load(simd), right.load(simd));
+                left.store(each!(k => x[k].mul_add_precise(a, y[k] * b)));
+                right.store(each!(k => x[k].mul_add_precise(c, y[k] * d)));
+                at += 2;
             }
-            if outputs.contains(&((at - lag) as usize)) {
-                sink((at - lag) as usize, left);
-            }
-            if outputs.contains(&((at - lag + 1) as usize)) {
-                sink((at - lag + 1) as usize, right);
-            }
-            at += 2;
         }
     }
 }

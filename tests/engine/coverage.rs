@@ -23,15 +23,21 @@ fn covers(layout: &Layout, seed: u64) -> [bool; 2] {
     let coefficients: Vec<Row> = (0..LOCI).map(coefficient).collect();
     let truth = |locus: usize| 2.0 * (locus as f64 / 15.0).sin().powi(9);
     let mut values = Vec::new();
-    transform.inverse_rows(LOCI, 0..LOCI, &|index| coefficients[index], &mut |locus, row| {
-        values.push(
-            row.values()
-                .iter()
-                .zip(&layout.group)
-                .map(|(&value, &group)| f64::from(value) + truth(locus) * group as f64)
-                .collect(),
-        );
-    });
+    transform.inverse_rows(
+        LOCI,
+        0..LOCI,
+        &mut Default::default(),
+        |index| coefficients[index],
+        |locus, row| {
+            values.push(
+                row.values()
+                    .iter()
+                    .zip(&layout.group)
+                    .map(|(&value, &group)| f64::from(value) + truth(locus) * group as f64)
+                    .collect(),
+            );
+        },
+    );
     let study = layout.study(&values);
     [false, true].map(|published| {
         let run = study.run(&published.to_string(), |settings| {

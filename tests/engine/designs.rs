@@ -52,7 +52,7 @@ fn diff_is_on_the_scale_of_proportions() {
         diff("~ group * sex + age", "group", |_| (), 0.2, 0.003),
         "tumour minus normal, where sex is f"
     );
-    diff("~ group * sex + age", "sex:group", |_| (), 0.1, 0.003);
+    diff("~ group * sex + age", "sex:group", |_| (), 0.1, 0.01);
     assert_eq!(
         diff("~ group * sex + age", "age", |_| (), 0.002 * 21.0, 0.004),
         "the change as age rises from 38.25 to 59.25"

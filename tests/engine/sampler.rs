@@ -63,7 +63,7 @@ fn draws_agree_with_metropolis_within_gibbs() {
         let mut curves = vec![Vec::new(); LOCI];
         for first in (0..DRAWS).step_by(64) {
             let coefficient = |index: usize| Row::from_fn(|draw| chains[index][first + draw] as f32);
-            transform.inverse_rows(LOCI, 0..LOCI, &coefficient, &mut |locus, row| {
+            transform.inverse_rows(LOCI, 0..LOCI, &mut Default::default(), coefficient, |locus, row| {
                 curves[locus].extend(row.values().iter().map(|&value| f64::from(value)))
             });
         }

@@ -25,10 +25,14 @@ def record(path: Path, origin: int) -> Any:
     return json.loads(content)
 
 
+def fma(a: Array, b: Array, c: Array) -> Array:
+    return (numpy.float64(a) * b + c).astype(float32)
+
+
 def polynomial(x: Array, *coefficients: Array) -> Array:
     total = float32(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
-        total = total * x + float32(coefficient)
+        total = fma(x, total, float32(coefficient))
     return total
 
 
@@ -57,23 +61,23 @@ def ln(x: Array) -> Array:
 def normals(stream: int, draws: int, sd: Array) -> Array:
     index, table = numpy.arange(draws), words(stream, len(sd), draws + 16)
     a, b = table[:, index & ~16], table[:, index | 16]
-    u = ((a >> 1).astype(float32) + ((b & 255).astype(float32) + 0.5) * 2**-8) * 2**-31
-    r = numpy.sqrt(ln(u) * (-2 * sd * sd))
+    u = (b & 255).astype(float32) * 2**-39 + ((a >> 1).astype(float32) * 2**-31 + 2**-40)
+    r = numpy.sqrt(ln(u) * (-2 * (sd * sd)))
+    r = numpy.where(a & 1, -r, r)
     t = b.astype(int32).astype(float32) * float32(numpy.pi / 2 * 2**-31)
     first = r * polynomial(t * t, 0.9999933, -0.49991244, 0.04148775, -0.0012712095)
     second = r * (t * polynomial(t * t, 0.9999966, -0.16664828, 0.008306325, -0.0001836365))
-    return numpy.where(index & 16, second, numpy.where(a & 1, -first, first))
+    return numpy.where(index & 16, second, first)
 
 
 def student(z: Array, tail: Array) -> Array:
     df = 512 / tail.clip(1, 205).astype(float)
     x = 20 - 20 * numpy.cos(numpy.arange(1, 12, 2) * numpy.pi / 12)
-    ratios = numpy.log(stats.t.isf(stats.norm.sf(numpy.sqrt(x)), df) * numpy.sqrt((df - 2) / (df * x)))
+    ratios = (stats.t.isf(stats.norm.sf(numpy.sqrt(x)), df) * numpy.sqrt((df - 2) / (df * x))) ** 0.125
     quintic = numpy.linalg.solve(numpy.vander(x, increasing=True), ratios.T)[:, :, None]
-    p = polynomial(numpy.minimum(z * z, 56), *quintic).clip(-87, 87) * float32(numpy.log2(numpy.e))
-    k = numpy.rint(p)
-    series = polynomial((p - k) * LN_2, 1, 1, 0.49999, 0.166666, 0.0419, 0.00837)
-    return z * numpy.ldexp(series, k.astype(int32))
+    r = polynomial(numpy.minimum(z * z, 56), *quintic)
+    f = (r * r) * (r * r)
+    return (z * f) * f
 
 
 def invert(values: Array, wavelet: str, depth: int) -> None:
@@ -89,7 +93,7 @@ def invert(values: Array, wavelet: str, depth: int) -> None:
         v = values[:: 2**level]
         for m, (a, b, c, d) in enumerate(numpy.array(matrices, float32)):
             left, right = v[m % 2 : -1 : 2], v[m % 2 + 1 :: 2]
-            left[:], right[:] = left * a + right * b, left * c + right * d
+            left[:], right[:] = fma(left, a, right * b), fma(left, c, right * d)
 
 
 def replay(rows: dict[str, Array], contig: str, sampling: Any) -> Array:
@@ -108,7 +112,8 @@ def replay(rows: dict[str, Array], contig: str, sampling: Any) -> Array:
     s = values * rows["gain"]
     if not sampling["tails_on_coefficients"]:
         s = student(s, rows["tail"])
-    rounded = numpy.where(abs(s) > float32(127 / 8.125), s, numpy.rint(s * 8.125) * float32(1 / 8.125))
+    codes = numpy.rint(s.astype(float) * 8.125).astype(float32)
+    rounded = numpy.where(abs(s) > float32(127 / 8.125), s, codes * float32(1 / 8.125))
     return rows["mean"] + rows["sd"] * rounded
 
 
