@@ -11,9 +11,10 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from timing import measure
 
 # A hundredth of the rows is simulated and written a hundred times. These bytes stand for the two
 # digits of a contig's name, and each copy translates them differently.
@@ -57,14 +58,8 @@ def copies(rows: list[bytes], options: argparse.Namespace) -> Iterator[bytes]:
         yield text.translate(table)
 
 
-def write(
-    path: Path, header: bytes, rows: list[bytes], options: argparse.Namespace
-) -> None:
-    with (
-        gzip.open(path, "wb", compresslevel=1)
-        if options.gzip
-        else path.open("wb") as file
-    ):
+def write(path: Path, header: bytes, rows: list[bytes], options: argparse.Namespace) -> None:
+    with gzip.open(path, "wb", compresslevel=1) if options.gzip else path.open("wb") as file:
         file.write(header)
         for text in copies(rows, options):
             file.write(text)
@@ -72,21 +67,14 @@ def write(
 
 def simulate(folder: Path, options: argparse.Namespace) -> None:
     generator = random.Random(1)
-    positions = sorted(
-        generator.sample(range(3 * SPAN, 4 * SPAN, 2), options.loci // COPIES)
-    )
+    positions = sorted(generator.sample(range(3 * SPAN, 4 * SPAN, 2), options.loci // COPIES))
     names = [f"s{sample}" for sample in range(options.samples)]
     paths = [f"{name}.cov{'.gz' * options.gzip}" for name in names]
     lines = [f"{name},{path}\n" for name, path in zip(names, paths, strict=True)]
     (folder / "samples.csv").write_text("sample,path\n" + "".join(lines))
     if options.matrix:
-        pool = [b"%.5g" % generator.uniform(0.001, 1) for _ in range(10_000)] + [
-            b"NA"
-        ] * 100
-        rows = [
-            b"\t%d\t%b\n" % (at, b"\t".join(generator.choices(pool, k=len(names))))
-            for at in positions
-        ]
+        pool = [b"%.5g" % generator.uniform(0.001, 1) for _ in range(10_000)] + [b"NA"] * 100
+        rows = [b"\t%d\t%b\n" % (at, b"\t".join(generator.choices(pool, k=len(names)))) for at in positions]
         write(
             folder / "matrix.tsv",
             "\t".join(["chrom", "pos", *names]).encode() + b"\n",
@@ -94,36 +82,15 @@ def simulate(folder: Path, options: argparse.Namespace) -> None:
             options,
         )
         return
-    pool = [
-        b"%.6g\t%d\t%d\n" % (100 * m / n, m, n - m)
-        for n in range(1, 40)
-        for m in range(n + 1)
-    ]
+    pool = [b"%.6g\t%d\t%d\n" % (100 * m / n, m, n - m) for n in range(1, 40) for m in range(n + 1)]
     for sample, path in enumerate(paths):
         if sample >= DISTINCT_SAMPLES:
             os.link(folder / paths[sample % DISTINCT_SAMPLES], folder / path)
             continue
         covered = [at for at in positions if generator.random() < 0.95]
         counts = generator.choices(pool, k=len(covered))
-        rows = [
-            b"\t%d\t%d\t%b" % (at, at, cells)
-            for at, cells in zip(covered, counts, strict=True)
-        ]
+        rows = [b"\t%d\t%d\t%b" % (at, at, cells) for at, cells in zip(covered, counts, strict=True)]
         write(folder / path, b"", rows, options)
-
-
-def measure(label: str, command: list[str], folder: Path, cells: int) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label} failed")
-    seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(
-        f"{label:20} {seconds:7.2f} s {cpu:7.2f} s CPU ({usage.ru_stime:.2f} system) "
-        f"{1e9 * cpu / cells:6.1f} ns a cell {mebibytes:6.0f} MiB"
-    )
 
 
 def main() -> None:
@@ -132,18 +99,12 @@ def main() -> None:
     parser.add_argument("--loci", type=int, default=1_000_000)
     parser.add_argument("--samples", type=int, default=10)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument(
-        "--scaffolds", type=int, help="about this many contigs instead of 100"
-    )
-    parser.add_argument(
-        "--matrix", action="store_true", help="one matrix instead of coverage files"
-    )
+    parser.add_argument("--scaffolds", type=int, help="about this many contigs instead of 100")
+    parser.add_argument("--matrix", action="store_true", help="one matrix instead of coverage files")
     parser.add_argument("--shuffle", action="store_true", help="rows in random order")
     parser.add_argument("--gzip", action="store_true")
     parser.add_argument("--fread", action="store_true", help="time R's data.table too")
-    parser.add_argument(
-        "--simulate", type=Path, metavar="DIR", help="only write the files"
-    )
+    parser.add_argument("--simulate", type=Path, metavar="DIR", help="only write the files")
     options = parser.parse_args()
     if options.simulate:
         options.simulate.mkdir(parents=True, exist_ok=True)
@@ -164,9 +125,7 @@ def main() -> None:
         for threads in options.threads:
             with tempfile.TemporaryDirectory(dir=name) as store:
                 arguments = ["--out", store, "--threads", str(threads)]
-                measure(
-                    f"methwave, {threads} threads", command + arguments, folder, cells
-                )
+                measure(f"methwave, {threads} threads", command + arguments, folder, cells, "cell")
         if options.fread:
             script = FREAD_MATRIX if options.matrix else FREAD_FILES
             command = [
@@ -174,7 +133,7 @@ def main() -> None:
                 "-e",
                 f"library(data.table); setDTthreads(1); {script}",
             ]
-            measure("fread, 1 thread", command, folder, cells)
+            measure("fread, 1 thread", command, folder, cells, "cell")
 
 
 if __name__ == "__main__":

@@ -137,8 +137,8 @@ mod tests {
 
     #[test]
     fn many_close_regions_become_a_block() {
-        let pieces: Vec<_> = (0..20).map(|piece| 50 * piece..50 * piece + 40).collect();
-        assert_eq!(refined(&pieces, &[0, 500, 2000], 0..0), [0..490, 500..990]);
+        let pieces: Vec<_> = (0..20).map(|piece| 70 * piece..70 * piece + 40).collect();
+        assert_eq!(refined(&pieces, &[0, 700, 2000], 0..0), [0..670, 700..1370]);
         assert_eq!(refined(&pieces[..2], &[0, 2000], 0..0), pieces[..2]);
     }
 }
