@@ -64,7 +64,9 @@ def make_archives(binary: Path, folder: Path, target: Path) -> None:
 def make_run(binary: Path, folder: Path, target: Path) -> None:
     """A later release repeats the scan and the report, so they are left out."""
     run = analyse(binary, folder, "~group+(1|patient)", RUN)
-    shutil.copytree(run, target, ignore=shutil.ignore_patterns(".lock", "scan-*", "report.html", "*_mqc.json"))
+    shutil.copytree(
+        run, target, ignore=shutil.ignore_patterns(".lock", "scan-*", "report.html", "*_mqc.json")
+    )
     summary = json.loads((target / "summary.json").read_text()) | {"seconds": {}}
     (target / "summary.json").write_text(json.dumps(summary) + "\n", newline="\n")
 

@@ -1,0 +1,42 @@
+"""A quick, seeded part of the accuracy figures, on real noise."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+
+def score(caller, kind, seeds):
+    folder = Path(os.environ["METHWAVE_SHARED"]) / "accuracy"
+    binary = os.environ["METHWAVE_BIN"] if caller == "methwave" else ""
+    run = f"{sys.executable} {folder}/{caller}.py {binary} {{case}} {{out}}"
+    command = [sys.executable, folder / "score.py", "--run", run, "--kind", kind, "--seeds", seeds]
+    return pandas.read_csv(
+        io.StringIO(subprocess.check_output(command, text=True)), sep="\t", index_col=[0, 1]
+    )
+
+
+def test_null_cases_rarely_give_a_call():
+    any_call = score("methwave", "null", "0:6").any_call.groupby("list").mean()
+    assert len(any_call) == 4 and any_call.max() <= 0.1
+
+
+def test_spiked_cases_hold_the_fdr_and_beat_the_baseline():
+    ours, baseline = (
+        score(caller, "spiked", "0:3").groupby("list").mean() for caller in ["methwave", "baseline"]
+    )
+    assert ours.fdr["regions"] <= 0.075 and ours.fdr["lis"] <= 0.075
+    assert ours.recall["regions"] >= baseline.recall["baseline"] + 0.03
+    assert ours.locus_recall["regions"] >= 0.6 and ours.locus_fdr["regions"] <= 0.1
+
+
+def test_other_designs_rarely_give_a_call():
+    inputs = [os.environ["METHWAVE_BIN"], os.environ["METHWAVE_SHARED"]]
+    subprocess.run(
+        [sys.executable, SCRIPTS / "null_designs.py", *inputs, "--seeds=0:9", "--most=0.1"], check=True
+    )
