@@ -65,7 +65,7 @@ def analyse(binary: str, folder: Path, options: list[str], truth: Floats) -> dic
     """For each list: the probes flagged, the false share of them, and the missed share of those
     that differ by 0.1 or more."""
     out = folder / "run"
-    command = [
+    command: list[str | Path] = [
         binary,
         "run",
         "--samples",
