@@ -23,7 +23,8 @@ pub const LOCK_FILE: &str = ".lock";
 /// A file that appears under its name only when [`AtomicFile::commit`] succeeds.
 #[derive(Debug)]
 pub struct AtomicFile {
-    writer: BufWriter<tempfile::NamedTempFile>,
+    writer: BufWriter<File>,
+    partial: tempfile::TempPath,
     path: PathBuf,
 }
 
@@ -31,26 +32,26 @@ impl AtomicFile {
     /// Starts a file beside `path`. Dropping it uncommitted removes it.
     pub fn create(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new()
+        let (file, partial) = tempfile::Builder::new()
             .prefix(".")
             .rand_bytes(PARTIAL_LETTERS)
             .suffix(PARTIAL_SUFFIX)
             .make_in(folder, |name| File::create_new(name))
-            .at(path)?;
-        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), path: path.into() })
+            .at(path)?
+            .into_parts();
+        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), partial, path: path.into() })
     }
 
     /// Waits until the disk has every byte. A network file system may report a full disk only now, so
     /// a file without a checksum needs this before it replaces another.
     pub fn sync(&mut self) -> Result<()> {
-        self.writer.flush().and_then(|()| self.writer.get_ref().as_file().sync_data()).at(&self.path)
+        self.writer.flush().and_then(|()| self.writer.get_ref().sync_data()).at(&self.path)
     }
 
     /// Moves the finished file into place.
     pub fn commit(self) -> Result<()> {
-        let file = self.writer.into_inner().map_err(io::Error::from).at(&self.path)?;
-        file.persist(&self.path).map_err(io::Error::from).at(&self.path)?;
-        Ok(())
+        self.writer.into_inner().map_err(io::Error::from).at(&self.path)?;
+        self.partial.persist(&self.path).map_err(io::Error::from).at(&self.path)
     }
 }
 

@@ -35,8 +35,8 @@ pub use summary::{Calls, Summary};
 use crate::annotation::Annotation;
 use crate::covariates::{Covariates, References};
 use crate::design::{Contrast, Design, DesignData};
-use crate::error::{Result, refuse};
-use crate::files::FolderLock;
+use crate::error::{Error, Result, refuse};
+use crate::files::{self, FolderLock};
 use crate::input::Shard;
 use crate::progress::Progress;
 use crate::store::Store;
@@ -167,10 +167,19 @@ impl Run {
             return Ok(covariates);
         }
         let mut settings = self.settings().clone();
+        let is_intact = |copy: &PathBuf| files::checksum_file(copy).ok().as_ref() == self.identity.covariate_files.first();
         settings.covariates.islands =
-            self.hmm_islands().filter(|copy| copy.exists()).or(settings.covariates.islands);
+            self.hmm_islands().filter(is_intact).or(settings.covariates.islands);
         let Settings { import, covariates, .. } = &settings;
-        if covariate_checksums(&settings)? != self.identity.covariate_files {
+        let checksums = covariate_checksums(&settings).map_err(|error| match error {
+            Error::Io { path, source } if source.kind() == std::io::ErrorKind::NotFound => Error::input(
+                &path,
+                "this file of the HMM's covariates is gone; put it back, or repeat the `methwave run` command with \
+                 its new place, which keeps the draws",
+            ),
+            other => other,
+        })?;
+        if checksums != self.identity.covariate_files {
             refuse!(
                 "a file of the HMM's covariates has changed since the run began; restore it, or run again with --overwrite"
             );

@@ -175,6 +175,15 @@ fn record_checksum(path: &Path, origin: u64, content: &RawValue) -> u64 {
     descend(descend(origin, &path.file_name().unwrap_or_default().to_string_lossy()), content.get())
 }
 
+/// A record's complete file, yet to be committed, and its checksum.
+fn record_file<R: Record>(record: &R, path: &Path, origin: u64) -> Result<(AtomicFile, u64)> {
+    let content = serde_json::value::to_raw_value(record).map_err(io::Error::from).at(path)?;
+    let (mut file, checksum) = (AtomicFile::create(path)?, record_checksum(path, origin, &content));
+    let envelope = Envelope { format: R::FORMAT, version: VERSION, checksum, content: &content };
+    serde_json::to_writer(&mut file, &envelope).map_err(io::Error::from).at(path)?;
+    Ok((file, checksum))
+}
+
 /// Something stored as a versioned JSON file with a checksum.
 pub trait Record: Serialize + DeserializeOwned {
     /// The name that the file gives its format.
@@ -183,9 +192,11 @@ pub trait Record: Serialize + DeserializeOwned {
     /// What brings back a damaged one.
     const REMEDY: &'static str = RUN_AGAIN;
 
-    /// Writes a record that stands alone.
+    /// Writes a record that stands alone. Much depends on it, so it reaches the disk before it appears.
     fn save(&self, path: &Path) -> Result<()> {
-        self.save_under(path, 0).map(drop)
+        let (mut file, _) = record_file(self, path, 0)?;
+        file.sync()?;
+        file.commit()
     }
 
     /// Reads and checks a record that stands alone.
@@ -195,10 +206,8 @@ pub trait Record: Serialize + DeserializeOwned {
 
     /// Writes the record atomically. Returns its checksum, the origin of what is computed from it.
     fn save_under(&self, path: &Path, origin: u64) -> Result<u64> {
-        let content = serde_json::value::to_raw_value(self).map_err(io::Error::from).at(path)?;
-        let checksum = record_checksum(path, origin, &content);
-        let envelope = Envelope { format: Self::FORMAT, version: VERSION, checksum, content: &content };
-        files::write_atomic(path, |file| Ok(serde_json::to_writer(file, &envelope)?)).map(|()| checksum)
+        let (file, checksum) = record_file(self, path, origin)?;
+        file.commit().map(|()| checksum)
     }
 
     /// Reads and checks the record, and returns it with its checksum.

@@ -144,6 +144,7 @@ pub fn passed(output: &Output) -> String {
 pub fn refused(output: &Output, words: &str) {
     let messages = String::from_utf8_lossy(&output.stderr).replace('\\', "/");
     let error = messages.split_once("error: ").map_or("", |(_, error)| error);
+    assert!(!error.contains(".partial"), "{error}");
     assert!(
         output.status.code() == Some(1) && error.contains(words),
         "not '{words}' but {}: {messages}",

@@ -53,6 +53,9 @@ fn changed_settings_and_inputs_are_refused() {
 
     study.write("islands.bed", "chr1\t5\t6\n");
     study.fail("call out --delta 0.1", "covariates has changed");
+    fs::remove_file(study.path("islands.bed")).unwrap();
+    study.fail("call out --delta 0.1", "put it back");
+    study.pass("call out");
 }
 
 #[test]
