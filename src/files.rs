@@ -160,12 +160,12 @@ pub fn map(path: &Path, range: Range<u64>) -> Result<Mmap> {
 
 /// Keeps other processes from writing to a folder. The system releases it when the process ends.
 #[derive(Debug)]
-pub struct FolderLock(File);
+pub struct FolderLock(Option<File>);
 
 impl Drop for FolderLock {
     fn drop(&mut self) {
         // Closing is not enough while a child process that is being started shares the file.
-        self.0.unlock().ok();
+        self.0.as_ref().map(File::unlock);
     }
 }
 
@@ -184,9 +184,18 @@ impl FolderLock {
         Ok((Self::exclusive(folder)?, survey()?))
     }
 
-    /// Locks `folder` for one of several jobs that write different files.
+    /// Locks `folder` for one of several jobs that read it or write different files. One that may not
+    /// write there goes without a lock, and has the checksums to tell it of any change.
     pub fn shared(folder: &Path) -> Result<Self> {
-        Self::take(folder, File::try_lock_shared)
+        use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        match Self::take(folder, File::try_lock_shared) {
+            Err(Error::Io { source, .. })
+                if matches!(source.kind(), PermissionDenied | ReadOnlyFilesystem) =>
+            {
+                Ok(Self(None))
+            }
+            other => other,
+        }
     }
 
     fn take(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Self> {
@@ -194,13 +203,15 @@ impl FolderLock {
         let path = folder.join(LOCK_FILE);
         let file = File::options().read(true).append(true).create(true).open(&path).at(folder)?;
         match lock(&file) {
-            Ok(()) => Ok(Self(file)),
+            Ok(()) => Ok(Self(Some(file))),
             Err(TryLockError::WouldBlock) => refuse!(
                 "another methwave process is working in {}; wait for it or choose another folder",
                 folder.display()
             ),
             // Some cluster file systems are mounted without locks. The checksums still keep runs apart.
-            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::Unsupported => Ok(Self(file)),
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::Unsupported => {
+                Ok(Self(Some(file)))
+            }
             Err(TryLockError::Error(error)) => Err(error).at(&path),
         }
     }

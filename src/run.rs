@@ -167,9 +167,10 @@ impl Run {
             return Ok(covariates);
         }
         let mut settings = self.settings().clone();
-        let is_intact = |copy: &PathBuf| files::checksum_file(copy).ok().as_ref() == self.identity.covariate_files.first();
-        settings.covariates.islands =
-            self.hmm_islands().filter(is_intact).or(settings.covariates.islands);
+        let is_intact = |copy: &PathBuf| {
+            files::checksum_file(copy).ok().as_ref() == self.identity.covariate_files.first()
+        };
+        settings.covariates.islands = self.hmm_islands().filter(is_intact).or(settings.covariates.islands);
         let Settings { import, covariates, .. } = &settings;
         let checksums = covariate_checksums(&settings).map_err(|error| match error {
             Error::Io { path, source } if source.kind() == std::io::ErrorKind::NotFound => Error::input(

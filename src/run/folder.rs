@@ -82,8 +82,9 @@ pub(super) fn all_tests(identity: &Identity, earlier: Option<&Identity>) -> Vec<
 
 /// Refuses an input that lies where a result will go.
 pub(super) fn protect_inputs(folder: &Path, identity: &Identity, earlier: Option<&Identity>) -> Result<()> {
-    let super::Settings { samples, import, thresholds, covariates, .. } = &identity.settings;
-    let optional = [&import.matrix, &import.manifest, &import.include, &import.exclude, &thresholds.regions];
+    let super::Settings { samples, genes, import, thresholds, covariates, .. } = &identity.settings;
+    let optional =
+        [&import.matrix, &import.manifest, &import.include, &import.exclude, &thresholds.regions, genes];
     let inputs =
         optional.into_iter().filter_map(Option::as_deref).chain(covariates.files()).chain([&**samples]);
     let (inputs, tests): (Vec<_>, _) =

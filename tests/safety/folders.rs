@@ -50,7 +50,21 @@ fn changed_settings_and_inputs_are_refused() {
         study.write(name, &text);
     }
     assert_eq!(study.checksums("out"), before);
+}
 
+#[test]
+fn a_damaged_copy_of_the_islands_gives_way_to_the_original() {
+    let study = Study::finished();
+    study.write("islands.bed", "chr1\t1000\t90000\n");
+    let run = format!("{RUN} --islands islands.bed --out out");
+    study.pass(&format!("{run} --overwrite"));
+    let copy = study.files("out").into_iter().find(|name| name.starts_with("hmm-islands")).unwrap();
+    let (copy, expected) = (format!("out/{copy}"), study.tables("out"));
+    study.write(&copy, "chr1\t1000\t9");
+    study.pass(&run);
+    assert_eq!((study.read(&copy), study.tables("out")), (study.read("islands.bed"), expected));
+
+    study.write(&copy, "");
     study.write("islands.bed", "chr1\t5\t6\n");
     study.fail("call out --delta 0.1", "covariates has changed");
     fs::remove_file(study.path("islands.bed")).unwrap();

@@ -69,7 +69,9 @@ fn a_read_only_folder_answers_questions_and_refuses_work() {
         passed(&Command::new("sh").args(["-c", script, BINARY]).current_dir(study.path("")).output().unwrap())
     };
     // Permissions do not bind root, so the commands run as nobody, from a copy that anyone can reach.
-    shell("cp \"$0\" methwave && mkdir empty && chmod -R a+rX . && chmod -R a-w out empty");
+    shell(
+        "cp \"$0\" methwave && mkdir empty figures && chmod -R a+rX . && chmod -R a-w out empty && chmod a+w figures",
+    );
     fs::set_permissions(study.path(""), Permissions::from_mode(0o755)).unwrap();
     let output = |line: &str| {
         let mut command = Command::new(study.path("methwave"));
@@ -79,10 +81,12 @@ fn a_read_only_folder_answers_questions_and_refuses_work() {
         command.args(line.split_whitespace()).current_dir(study.path("")).output().unwrap()
     };
     let found = questions.map(output);
-    let work = ["call out", "fit out", "import --samples data/samples.csv --out empty"].map(output);
+    let figure = output("plot out --region chr2:1-9000 --out figures/region.svg");
+    let work = ["call out", "report out", "import --samples data/samples.csv --out empty"].map(output);
     let runs =
         ["out", "out --overwrite", "empty", "empty/new"].map(|out| output(&format!("{RUN} --out {out}")));
     shell("chmod -R u+w out empty");
+    passed(&figure);
     assert_eq!(found.each_ref().map(passed), answers);
     work.iter().chain(&runs).for_each(|output| refused(output, "change its permissions"));
     assert_eq!(study.checksums("out"), before);
