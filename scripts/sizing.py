@@ -24,11 +24,12 @@ PROJECTED = [
     (10_000, 28_000_000),
 ]
 # The wall time that a job should take, and its threads.
-JOB_SECONDS, THREADS = 600, 4
+JOB_SECONDS, THREADS = 300, 4
 
 DESIGN = "--design ~group+age+sex --test group"
 STEPS = {
-    "import": "import --samples data/samples.csv --out store",
+    "parse": "import --samples data/samples.csv --out store --shard 1/1",
+    "merge": "import --samples data/samples.csv --out store",
     "plan": f"run --samples data/samples.csv {DESIGN} --store store --out run --plan-only",
     "fit": "fit run",
     "call": "call run",
@@ -72,7 +73,7 @@ def project(measured: list[Cost], samples: int, loci: int) -> Cost:
     """Scales the nearest measured study. Only `call` and the run's folder do not grow with the samples."""
     base = min(measured, key=lambda cost: abs(math.log(cost.samples / samples)))
     longer, wider = loci / base.loci, samples / base.samples
-    growth = {"import": longer * wider, "plan": longer * wider, "fit": longer * wider, "call": longer}
+    growth = dict.fromkeys(STEPS, longer * wider) | {"call": longer}
     seconds = {step: base.seconds[step] * growth[step] for step in STEPS}
     return Cost(samples, loci, seconds, base.memory * wider, base.store * longer * wider, base.run * longer)
 
@@ -88,10 +89,13 @@ def space(size: float) -> str:
 
 def print_table(costs: list[Cost], with_shards: bool) -> None:
     header = ["Samples", "Loci", *(f"`{step}`" for step in STEPS), "Memory a thread", "Store", "Run folder"]
-    rows = [header + ["`fit_shards`"] * with_shards]
+    rows = [header + ["`import_shards`", "`fit_shards`"] * with_shards]
     for cost in costs:
         sizes = map(space, [cost.memory, cost.store, cost.run])
-        shards = [str(math.ceil(cost.seconds["fit"] / THREADS / JOB_SECONDS))] * with_shards
+        shards = [
+            str(math.ceil(cost.seconds[step] / THREADS / JOB_SECONDS))
+            for step in ["parse", "fit"] * with_shards
+        ]
         rows.append(
             [f"{cost.samples:,}", f"{cost.loci:,}", *map(duration, cost.seconds.values()), *sizes, *shards]
         )
