@@ -16,7 +16,7 @@ use crate::input::text::{Chunk, Chunks, quote};
 use crate::progress::Progress;
 
 /// The attributes that name a gene, best first.
-const NAMES: [&str; 5] = ["gene_name", "gene", "Name", "gene_id", "locus_tag"];
+const NAMES: [&str; 6] = ["gene_name", "gene_symbol", "gene", "Name", "gene_id", "locus_tag"];
 /// The most steps from a feature to its gene.
 const DEEPEST: usize = 4;
 

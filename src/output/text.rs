@@ -7,7 +7,8 @@ use std::fmt;
 pub struct Cell<'a>(pub &'a str);
 
 impl Cell<'_> {
-    fn is_formula(text: &str) -> bool {
+    /// Whether a spreadsheet would run this text, or take it for the start of a quotation.
+    pub fn is_formula(text: &str) -> bool {
         text.trim_start().starts_with(['=', '+', '-', '@', '"'])
     }
 

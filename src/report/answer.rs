@@ -160,15 +160,19 @@ pub fn write_index(folder: &Path, summaries: &[Summary]) -> Result<()> {
     if let Some(first) = summaries.first() {
         let context =
             format!("{} samples · {}", words::count(first.samples), first.settings.design.design.trim());
-        page.element("p class=\"context\"", &context).paragraph(&format!(
-            "Each test is controlled at level {} on its own, with no correction for their number.",
-            first.settings.thresholds.fdr()
-        ));
+        page.element("p class=\"context\"", &context);
     }
+    page.paragraph("Each test is controlled at its level on its own, with no correction for their number.");
     page.markup("<div class=\"scroll\"><table><thead><tr>");
-    for name in
-        ["Test", "Comparison", "Regions", "Loci in them", "Global p, regions", "Global p, single loci"]
-    {
+    for name in [
+        "Test",
+        "Comparison",
+        "Level",
+        "Regions",
+        "Loci in them",
+        "Global p, regions",
+        "Global p, single loci",
+    ] {
         page.element("th", name);
     }
     page.markup("</tr></thead><tbody>");
@@ -179,7 +183,14 @@ pub fn write_index(folder: &Path, summaries: &[Summary]) -> Result<()> {
             .as_ref()
             .map_or("–".into(), |calibration| words::rounded(calibration.regions.p, 2));
         let counts = [own.calls.regions, own.calls.region_loci].map(words::count);
-        for cell in [&own.comparison, &counts[0], &counts[1], &regions_p, &words::rounded(own.global_p, 2)] {
+        for cell in [
+            &own.comparison,
+            &own.settings.thresholds.fdr().to_string(),
+            &counts[0],
+            &counts[1],
+            &regions_p,
+            &words::rounded(own.global_p, 2),
+        ] {
             page.element("td", cell);
         }
         page.markup("</tr>");

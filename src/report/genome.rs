@@ -17,7 +17,11 @@ const MOST_LABELS: usize = 10;
 
 pub fn section(page: &mut Page, test: &Finished, overview: &Overview, regions: &Regions) {
     let caption = "Each dot is a locus or several that coincide. Loci are evenly spaced, whatever the gaps between them.";
-    let labels = if regions.called > 0 { " Numbers are ranks in the table of regions." } else { "" };
+    let labels = if regions.called > 0 {
+        " A dot is coloured if a quarter of its loci lie in regions. Numbers are the regions' ranks."
+    } else {
+        ""
+    };
     page.section("Genome").figure(
         "Every locus",
         &along(test, overview, regions),
@@ -49,17 +53,18 @@ fn classes(test: &Finished) -> Vec<(String, Colour, u8)> {
 fn cloud<'a>(
     figure: &'a mut Figure,
     test: &Finished,
-    runs: impl Fn(u8) -> Vec<[Point; 2]>,
+    runs: [Vec<[Point; 2]>; 3],
     axes: impl FnOnce(&[Point]) -> [Axis; 2],
 ) -> Panel<'a> {
     let classes = classes(test);
     figure.legend(classes.iter().map(|(name, colour, _)| (&**name, *colour, Key::Dot)));
-    let runs: Vec<_> = classes.iter().map(|class| runs(class.2)).collect();
     let [x, y] = axes(runs.concat().as_flattened());
     let mut panel = figure.panel(HEIGHT, &x, &y);
-    for (runs, (_, colour, _)) in runs.iter().zip(classes) {
+    for (_, colour, class) in classes {
         panel.lines(
-            runs.iter().map(|run| run[..if run[0] == run[1] { 1 } else { 2 }].iter().copied()),
+            runs[usize::from(class)]
+                .iter()
+                .map(|run| run[..if run[0] == run[1] { 1 } else { 2 }].iter().copied()),
             colour,
             2.6,
         );
@@ -69,7 +74,7 @@ fn cloud<'a>(
 
 fn volcano(test: &Finished, overview: &Overview) -> Figure {
     let evidence = |(x, z): Point| (x, -(ln_normal_tail(z) + LN_2) / LN_10);
-    let runs = |class| overview.volcano.runs(class).into_iter().map(|run| run.map(evidence)).collect();
+    let runs = overview.volcano.runs().map(|runs| runs.into_iter().map(|run| run.map(evidence)).collect());
     let mut figure = Figure::new(HALF);
     cloud(&mut figure, test, runs, |ends| {
         let title = format!(
@@ -92,19 +97,14 @@ fn along(test: &Finished, overview: &Overview, regions: &Regions) -> Figure {
         [only] => format!("Loci in order along {}", words::shortened(only, 40)),
         all => format!("Loci in order along {} contigs", words::count(all.len())),
     };
-    let mut panel = cloud(
-        &mut figure,
-        test,
-        |class| overview.genome.runs(class),
-        |ends| {
-            let room = ends.iter().flat_map(|end| [1.1 * end.1, 0.0]);
-            [Axis::new(title, -1.004, 1.004).without_ticks(), Axis::spanning("z", room)]
-        },
-    );
+    let mut panel = cloud(&mut figure, test, overview.genome.runs(), |ends| {
+        let room = ends.iter().flat_map(|end| [1.1 * end.1, 0.0]);
+        [Axis::new(title, -1.004, 1.004).without_ticks(), Axis::spanning("z", room)]
+    });
     let place = |locus: f64| 2.0 * locus / genome.loci() as f64 - 1.0;
     if genome.names.len() == 1 {
         for &(locus, position) in &overview.marks {
-            let text = if position < 1e6 {
+            let text = if overview.marks.last().is_some_and(|last| last.1 < 2e6) {
                 words::count(position as usize)
             } else {
                 format!("{:.1} Mb", position / 1e6)

@@ -83,12 +83,12 @@ fn model(test: &Finished) -> Vec<String> {
     let is_default = !summary.settings.model.as_published;
     let sentences = [
         Some(format!(
-            "The linear {}model {} was fitted {scale} to test {} at {} on {}.",
+            "The linear {}model {} was fitted {scale} at {} on {}, to test {}.",
             if test.design.random.is_empty() { "" } else { "mixed " },
             design.design.trim(),
-            summary.comparison,
             words::counted(summary.loci, "locus", "loci"),
             words::counted(summary.contigs, "contig", "contigs"),
+            summary.comparison,
         )),
         when(
             design.paired_differences,

@@ -5,14 +5,14 @@ use serde_json::{Map, json};
 use super::Finished;
 use super::checks::Sample;
 use super::colours::Groups;
-use super::page::Escaped;
 use crate::error::Result;
 use crate::files;
 use crate::output::text::Cell;
 
-/// MultiQC puts names into its page as they are, and into tables for spreadsheets.
+/// MultiQC puts names into its page and its tables as they are, and would trim a leading apostrophe.
 fn plain(text: &str) -> String {
-    Cell(&text.replace(['<', '>', '"', '\'', '&'], "_")).to_string().replace('\'', "_")
+    let text = text.replace(|letter: char| letter.is_control() || "<>\"'&".contains(letter), " ");
+    if Cell::is_formula(&text) { format!("({})", text.trim()) } else { text.trim().into() }
 }
 
 pub fn write(test: &Finished, groups: &Groups, samples: &[Sample]) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn write(test: &Finished, groups: &Groups, samples: &[Sample]) -> Result<()>
         row.insert("flags".into(), json!(if flags.is_empty() { "none".into() } else { flags.join(", ") }));
         let mut name = plain(&test.samples[sample]);
         while data.contains_key(&name) {
-            name.push('_');
+            name += "(2)";
         }
         data.insert(name, row.into());
     }
@@ -41,7 +41,7 @@ pub fn write(test: &Finished, groups: &Groups, samples: &[Sample]) -> Result<()>
     let content = json!({
         "id": format!("methwave_{id}"),
         "section_name": format!("methwave: {}", test.summary.test),
-        "description": Escaped(&plain(&test.summary.describe().join(". "))).to_string(),
+        "description": plain(&test.summary.describe().join(". ")),
         "plot_type": "table",
         "pconfig": { "id": format!("methwave_{id}_samples"), "title": "methwave: sample checks" },
         "headers": {

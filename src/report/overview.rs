@@ -52,7 +52,7 @@ impl Overview {
         };
         let mut overview = Self {
             genome: Grid::new([1.0, 5.0]),
-            volcano: Grid::new([1.01 / 64.0, 5.0]),
+            volcano: Grid::new([1.01 / 16.0, 5.0]),
             histogram: vec![0; (2.0 * REACH * PER_UNIT) as usize],
             marks: Vec::new(),
             windows: drawn.iter().map(surroundings).collect(),

@@ -13,7 +13,7 @@ const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 /// Text that stays text in an element or a quoted attribute.
-pub struct Escaped<'a>(pub &'a str);
+struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -37,6 +37,11 @@ pub struct Page {
 impl Page {
     pub fn new(title: &str) -> Self {
         Self { title: title.into(), navigation: String::new(), body: String::new() }
+    }
+
+    /// The size of what has been added.
+    pub fn bytes(&self) -> usize {
+        self.body.len()
     }
 
     /// Adds markup, which is never the user's.

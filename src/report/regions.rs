@@ -19,8 +19,8 @@ use crate::output::text::Cell;
 const LEAST_ROWS: usize = 1000;
 /// within this many bytes.
 const TABLE_BYTES: usize = 2_500_000;
-/// The bytes of all figures of regions.
-const FIGURE_BYTES: usize = 3_500_000;
+/// Figures of regions are added while the page stays within this many bytes, without the table.
+const PAGE_BYTES: usize = 6_500_000;
 
 /// The head of `regions.tsv`.
 pub struct Regions {
@@ -117,10 +117,10 @@ impl Regions {
             .into_iter()
             .flatten()
             .collect();
-        let mut bytes = 0;
+        let mut bytes = page.bytes();
         figures.retain(|(_, svg)| {
             bytes += svg.len();
-            bytes <= FIGURE_BYTES
+            bytes <= PAGE_BYTES
         });
 
         page.paragraph(&self.introduction(test, figures.len()));

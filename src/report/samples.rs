@@ -17,7 +17,9 @@ pub const HALF: f64 = 524.0;
 /// The height of its panel.
 pub const HEIGHT: f64 = 230.0;
 /// With more samples than this, only some of those that are not flagged get a curve.
-const MOST_DRAWN: usize = 300;
+const MOST_CURVES: usize = 300;
+/// The same for dots.
+const MOST_DOTS: usize = 1500;
 const MOST_VARIABLES: usize = 8;
 
 pub fn section(page: &mut Page, test: &Finished, checks: &Checks, groups: &Groups, samples: &[Sample]) {
@@ -26,6 +28,12 @@ pub fn section(page: &mut Page, test: &Finished, checks: &Checks, groups: &Group
         words::count(checks.loci),
         words::count(test.study.store.loci())
     ));
+    if samples.len() > MOST_DOTS {
+        page.paragraph(&format!(
+            "The dots are those of the flagged samples and about {} others.",
+            words::count(MOST_DOTS)
+        ));
+    }
     page.markup("<div class=\"row\">");
     if let [first, second, ..] = &checks.components[..] {
         let axis = |number, own: &Component| {
@@ -124,7 +132,8 @@ fn scatter(
     let mut figure = with_legend(groups, Key::Dot);
     let mut panel = figure.panel(HEIGHT, x, y);
     let diameter = (40.0 / (samples.len() as f64).sqrt()).clamp(4.0, 9.0);
-    for (sample, group) in members(groups).into_iter().filter(|(sample, _)| is_drawn(samples, *sample, 2000))
+    for (sample, group) in
+        members(groups).into_iter().filter(|(sample, _)| is_drawn(samples, *sample, MOST_DOTS))
     {
         panel.tip(&words::shortened(&test.samples[sample], 60), |panel| {
             panel.dots([place(sample)], group.colour, diameter)
@@ -158,7 +167,7 @@ fn distributions(test: &Finished, checks: &Checks, groups: &Groups, samples: &[S
     let mut panel = figure.panel(HEIGHT, &x, &Axis::new("Loci (%)", 0.0, 105.0 * highest));
     let (tint, width) = if samples.len() > 40 { (0.6, 0.6) } else { (0.85, 1.3) };
     for (sample, group) in
-        members(groups).into_iter().filter(|(sample, _)| is_drawn(samples, *sample, MOST_DRAWN))
+        members(groups).into_iter().filter(|(sample, _)| is_drawn(samples, *sample, MOST_CURVES))
     {
         let point = |bin| {
             (low + (high - low) * (bin as f64 + 0.5) / BINS as f64, 100.0 * samples[sample].histogram[bin])
