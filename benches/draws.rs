@@ -79,12 +79,14 @@ fn draws(random: &mut Xoshiro256PlusPlus) -> methwave::Result<()> {
     let (mut sampler, mut buffer) = (Sampler::new(&layout.sampling, &layout.genome), Draws::new(false));
     report(
         "Sample, invert and round",
-        best(|| cut(0..LOCI, CHUNK).for_each(|loci| sampler.sample(&recipe, loci, &mut buffer))),
+        best(|| cut(0..LOCI, CHUNK).for_each(|loci| sampler.sample(&recipe, &[loci], &mut buffer))),
     );
     let (folder, mut extent) = (tempfile::tempdir().expect("a temporary folder"), Ok(Extent::default()));
     report(
-        "The same, compressed and written",
-        best(|| extent = layout.write_tile(folder.path(), 0, &margins, &recipe)),
+        "The same, counted, compressed and written",
+        best(|| {
+            extent = layout.write_tile(folder.path(), 0, &margins, &recipe, 0.05).map(|(extent, _)| extent)
+        }),
     );
     let archive = layout.clone().finish(folder.path(), extent?)?;
     report(

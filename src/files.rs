@@ -1,13 +1,15 @@
 //! Files that survive a kill: atomic writes, checksums, folder locks and memory maps.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::hash::Hasher;
+use std::io::{self, BufRead, BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use twox_hash::XxHash3_64;
 
 use crate::error::{AtPath, Error, Result, refuse};
 
@@ -98,14 +100,24 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// The XXH3-64 checksum that guards every stored file.
 pub fn checksum(bytes: &[u8]) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytes)
+    keyed_checksum(bytes, 0)
+}
+
+/// XXH3-64 with a seed.
+pub fn keyed_checksum(bytes: &[u8], seed: u64) -> u64 {
+    XxHash3_64::oneshot_with_seed(seed, bytes)
 }
 
 /// The [`checksum`] of a whole file.
 pub fn checksum_file(path: &Path) -> Result<u64> {
-    let mut hash = xxhash_rust::xxh3::Xxh3Default::new();
-    io::copy(&mut File::open(path).at(path)?, &mut hash).at(path)?;
-    Ok(hash.digest())
+    let (mut file, mut hash) =
+        (io::BufReader::with_capacity(1 << 18, File::open(path).at(path)?), XxHash3_64::new());
+    while let bytes @ [_, ..] = file.fill_buf().at(path)? {
+        hash.write(bytes);
+        let length = bytes.len();
+        file.consume(length);
+    }
+    Ok(hash.finish())
 }
 
 /// The names in a folder; none if it does not exist.

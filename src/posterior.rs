@@ -76,7 +76,7 @@ pub struct Fitted {
 impl Model<'_> {
     /// Fits the locus model.
     pub fn fit_loci(&self, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
-        let mut fits = LocusFits::default();
+        let mut fits = self.locus.empty_fits(loci.len(), residuals);
         self.study.visit(loci, |cells| self.locus.fit(cells, residuals, &mut fits))?;
         Ok(fits)
     }

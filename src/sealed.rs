@@ -14,7 +14,6 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
 
 use crate::error::{AtPath, Error, Result};
 use crate::files::{self, AtomicFile};
@@ -39,7 +38,7 @@ fn found<T>(read: io::Result<T>, path: &Path, remedy: &'static str) -> Result<T>
 
 /// The origin of the part with this name.
 pub fn descend(origin: u64, name: &str) -> u64 {
-    xxh3_64_with_seed(name.as_bytes(), origin)
+    files::keyed_checksum(name.as_bytes(), origin)
 }
 
 /// A file's length and the checksums of its pages.
@@ -116,7 +115,8 @@ pub struct SealedWriter {
     origin: u64,
     file: AtomicFile,
     seal: Seal,
-    page: Xxh3Default,
+    /// Bytes that are yet to be checksummed and written.
+    pending: Vec<u8>,
 }
 
 impl SealedWriter {
@@ -127,33 +127,40 @@ impl SealedWriter {
             origin,
             file: AtomicFile::create(path)?,
             seal: Seal::default(),
-            page: Xxh3Default::new(),
+            pending: Vec::new(),
         })
     }
 
     /// Moves the finished file into place, and then its seal.
     pub fn commit(mut self) -> Result<()> {
-        if !self.seal.length.is_multiple_of(PAGE) {
-            self.seal.pages.push(self.page.digest());
-        }
+        self.drain().at(&self.path)?;
         self.file.commit()?;
         self.seal.save_under(&seal_path(&self.path), self.origin).map(drop)
     }
 }
 
+impl SealedWriter {
+    fn drain(&mut self) -> io::Result<()> {
+        self.seal.pages.extend(self.pending.chunks(PAGE as usize).map(files::checksum));
+        self.seal.length += self.pending.len() as u64;
+        self.file.write_all(&self.pending)?;
+        self.pending.clear();
+        Ok(())
+    }
+}
+
 impl Write for SealedWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = (PAGE - self.seal.length % PAGE) as usize;
-        let written = self.file.write(&bytes[..bytes.len().min(room)])?;
-        self.page.update(&bytes[..written]);
-        self.seal.length += written as u64;
-        if written == room {
-            self.seal.pages.push(self.page.digest());
-            self.page.reset();
+        const BATCH: usize = 2 * PAGE as usize;
+        if self.pending.len() == BATCH {
+            self.drain()?;
         }
-        Ok(written)
+        let taken = bytes.len().min(BATCH - self.pending.len());
+        self.pending.extend_from_slice(&bytes[..taken]);
+        Ok(taken)
     }
 
+    /// Only [`Self::commit`] writes the last, partial page.
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }

@@ -184,6 +184,19 @@ pub fn exp_double<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 
 const DOUBLE_ROUNDER: f64 = 6_755_399_441_055_744.0;
 
+/// Interleaves N vectors, a power of two: lane l of vector v goes to place l·N + v. For sixteen
+/// vectors that is the transpose.
+#[inline(always)]
+pub fn transpose<S: Simd, const N: usize>(mut vectors: [f32x16<S>; N]) -> [f32x16<S>; N] {
+    for _ in 0..N.ilog2() {
+        let before = vectors;
+        for row in 0..N / 2 {
+            (vectors[2 * row], vectors[2 * row + 1]) = before[row].interleave(before[row + N / 2]);
+        }
+    }
+    vectors
+}
+
 /// The indices of the set bits of a lane mask, lowest first.
 #[inline(always)]
 pub fn set_lanes(mut mask: u64) -> impl Iterator<Item = usize> {

@@ -156,6 +156,11 @@ impl<'a> Study<'a> {
         &self.kept
     }
 
+    /// The number of samples.
+    pub fn samples(&self) -> usize {
+        self.samples.len()
+    }
+
     fn kept_before(&self, stored: usize) -> usize {
         let (word, run) = (stored / 64, stored / 64 / WORDS);
         let whole: u32 = self.kept[run * WORDS..word].iter().map(|word| word.count_ones()).sum();

@@ -31,7 +31,7 @@ pub struct Columnar {
 }
 
 fn unreadable(path: &Path, error: impl std::fmt::Display) -> Error {
-    let remedy = "it must be complete, and uncompressed if Arrow; Parquet may use Snappy or zstd";
+    let remedy = "it must be complete, and Parquet may be compressed only with Snappy, zstd or gzip";
     Error::input(path, format!("the table cannot be read ({error}); {remedy}"))
 }
 

@@ -115,13 +115,19 @@ impl LocusModel {
         Ok(Self { equations: Equations::new(design)?, contrast, scale, proportions })
     }
 
+    /// Room for the fits of this many loci.
+    pub fn empty_fits(&self, loci: usize, residuals: Residuals) -> LocusFits {
+        let curves = if residuals == Residuals::None { 0 } else { self.equations.samples().div_ceil(ROW) };
+        let residuals = (0..curves).map(|_| Vec::with_capacity(loci)).collect();
+        LocusFits {
+            group_means: vec![Vec::new(); self.contrast.groups.len()],
+            residuals,
+            ..LocusFits::default()
+        }
+    }
+
     /// Fits more loci and appends them to `fits`.
     pub fn fit(&self, cells: &Cells, residuals: Residuals, fits: &mut LocusFits) {
-        fits.group_means.resize(self.contrast.groups.len(), Vec::new());
-        fits.residuals.resize(
-            if residuals == Residuals::None { 0 } else { self.equations.samples().div_ceil(ROW) },
-            Vec::new(),
-        );
         fits.positions.extend(&cells.positions);
         dispatch!(simd::level(), simd => self.fit_cells(simd, cells, residuals, fits));
     }
@@ -319,9 +325,20 @@ fn keep<S: Simd>(
     for (rows, samples) in rows.iter_mut().zip(own.chunks(ROW)) {
         let first = rows.len();
         rows.resize(first + count, Row::ZERO);
-        for (lane, row) in rows[first..].iter_mut().enumerate() {
-            for (value, sample) in row.values_mut().iter_mut().zip(samples) {
-                *value = sample[lane] as f32;
+        for (vector, samples) in samples.chunks(LANES).enumerate() {
+            // Two samples at eight loci fill a vector, and three rounds of interleaving turn those
+            // into a vector of samples for each locus.
+            let zero = Batch::splat(simd, 0.0);
+            let mut square = [f32x16::splat(simd, 0.0); BATCH];
+            for (index, pair) in square.iter_mut().enumerate() {
+                let (low, high) = samples
+                    .get(index)
+                    .unwrap_or(&zero)
+                    .interleave(*samples.get(index + BATCH).unwrap_or(&zero));
+                *pair = low.narrow(high);
+            }
+            for (row, values) in rows[first..].iter_mut().zip(simd::transpose(square)) {
+                values.store_array(&mut row.0[vector]);
             }
         }
     }

@@ -11,7 +11,7 @@ use super::sampler::{Recipe, Sampler, Sampling};
 use super::tile::{Rows, TileReader, tile_path};
 use super::writer::TileWriter;
 use crate::error::{Error, Result, refuse};
-use crate::genome::{Genome, cut};
+use crate::genome::{Genome, cut, overlap};
 use crate::input::contig::canonical;
 use crate::sealed::{Record, SealedFile};
 
@@ -102,25 +102,32 @@ impl Layout {
     }
 
     /// Samples a tile and writes its file. The recipe must reach beyond the tile on both sides.
+    /// It also gives each locus's count of draws beyond `delta`, which spares reading them all back.
     pub fn write_tile(
         &self,
         folder: &Path,
         tile: usize,
         margins: &Margins,
         recipe: &Recipe,
-    ) -> Result<Extent> {
+        delta: f32,
+    ) -> Result<(Extent, Vec<u16>)> {
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
         let mut writer = TileWriter::create(self, folder, tile, margins, recipe)?;
         let mut draws = Draws::new(self.encoding == Encoding::Lossless);
+        let mut beyond = Vec::new();
         for chunk in cut(self.tile(tile), CHUNK) {
-            sampler.sample(recipe, chunk.clone(), &mut draws);
+            sampler.sample(recipe, std::slice::from_ref(&chunk), &mut draws);
+            beyond.extend(self.link.count_beyond(margins, overlap(&chunk, &self.tile(tile)), &draws, delta));
             writer.write(chunk, &draws)?;
         }
         writer.finish()?;
-        Ok(Extent {
-            maxima: sampler.maxima(),
-            first_positions: margins.positions.iter().copied().step_by(CHUNK).collect(),
-        })
+        Ok((
+            Extent {
+                maxima: sampler.maxima(),
+                first_positions: margins.positions.iter().copied().step_by(CHUNK).collect(),
+            },
+            beyond,
+        ))
     }
 
     /// Checks every byte of a tile's file.
@@ -211,12 +218,12 @@ fn cached<T>(cache: &mut VecDeque<(usize, T)>, key: usize, make: impl FnOnce() -
 }
 
 impl Reader<'_> {
-    fn rows(&mut self, chunk: usize, positions_only: bool) -> Result<Rows> {
+    fn rows(&mut self, chunk: usize, positions_only: bool, rows: Option<&[Range<usize>]>) -> Result<Rows> {
         let per_tile = self.archive.layout().tile_loci / CHUNK;
         let tile = cached(&mut self.tiles, chunk / per_tile, || {
             TileReader::open(&self.archive.folder, chunk / per_tile, self.archive.layout().origin)
         })?;
-        tile.read(chunk % per_tile, positions_only)
+        tile.read(chunk % per_tile, positions_only, rows)
     }
 
     /// The first locus of a contig at or after a position, or the contig's end.
@@ -226,7 +233,7 @@ impl Reader<'_> {
             &self.archive.manifest.extent.first_positions[loci.start / CHUNK + 1..loci.end.div_ceil(CHUNK)];
         let chunk = loci.start / CHUNK + later.partition_point(|&first| u64::from(first) < position);
         let mut cache = std::mem::take(&mut self.positions);
-        let positions = cached(&mut cache, chunk, || Ok(self.rows(chunk, true)?.margins().positions))?;
+        let positions = cached(&mut cache, chunk, || Ok(self.rows(chunk, true, None)?.margins().positions))?;
         let own = loci.start.max(chunk * CHUNK)..loci.end.min((chunk + 1) * CHUNK);
         let found = own.start
             + positions[own.start % CHUNK..][..own.len()]
@@ -235,26 +242,34 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// The `index`th stretch of [`CHUNK`] loci, with its draws read or replayed.
-    pub fn chunk(&mut self, index: usize) -> Result<Chunk> {
+    /// Those of the `wanted` loci that lie in the `index`th stretch of [`CHUNK`], with their draws read
+    /// or replayed. Each range must reach into that stretch.
+    pub fn chunk(&mut self, index: usize, wanted: impl IntoIterator<Item = Range<usize>>) -> Result<Chunk> {
         let layout = self.archive.layout();
         let loci = layout.genome.stretch(index, CHUNK);
-        let rows = self.rows(index, false)?;
+        let mut own: Vec<_> = wanted.into_iter().map(|wanted| overlap(&wanted, &loci)).collect();
+        own.sort_by_key(|rows| rows.start);
+        own.dedup_by(|next, last| {
+            let joins = next.start <= last.end;
+            last.end = if joins { last.end.max(next.end) } else { last.end };
+            joins
+        });
+        let held: Vec<_> = own.iter().map(|rows| loci.start + rows.start..loci.start + rows.end).collect();
+        let rows = self.rows(index, false, Some(&own))?;
         let margins = rows.margins();
         let draws = if layout.encoding == Encoding::Compact {
             let mut sampler = Sampler::new(&layout.sampling, &layout.genome);
             let near = layout.genome.around(&loci, sampler.reach());
             let mut recipe = Recipe { start: near.start / CHUNK * CHUNK, ..Recipe::default() };
             for neighbour in near.start / CHUNK..near.end.div_ceil(CHUNK) {
-                if neighbour == index { rows.clone() } else { self.rows(neighbour, false)? }
-                    .extend(&mut recipe);
+                self.rows(neighbour, false, None)?.extend(&mut recipe);
             }
             let mut draws = Draws::new(false);
-            sampler.sample(&recipe, loci.clone(), &mut draws);
+            sampler.sample(&recipe, &held, &mut draws);
             draws
         } else {
             rows.into_draws().ok_or_else(|| Error::damaged(&self.archive.folder, "a tile has no draws"))?
         };
-        Ok(Chunk { loci, margins, draws, count: layout.sampling.draws, link: layout.link })
+        Ok(Chunk { held, margins, draws, count: layout.sampling.draws, link: layout.link })
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, i8x64, prelude::*};
 use serde::{Deserialize, Serialize};
 
+use crate::genome::overlap;
 use crate::model::{Scale, lanes, put_lanes};
 use crate::simd::{self, LANES, Lanes};
 
@@ -34,6 +35,13 @@ impl Draws {
     /// An empty buffer of either kind.
     pub fn new(exact: bool) -> Self {
         if exact { Self::Exact(Vec::new()) } else { Self::Codes { codes: Vec::new(), outliers: Vec::new() } }
+    }
+
+    fn cells(&self) -> usize {
+        match self {
+            Self::Exact(values) => values.len(),
+            Self::Codes { codes, .. } => codes.len(),
+        }
     }
 
     pub(super) fn resize(&mut self, cells: usize) {
@@ -125,6 +133,31 @@ pub struct Link {
 }
 
 impl Link {
+    /// For each of these rows of the margins, how many of its `draws` have a difference that exceeds
+    /// `delta` in size.
+    pub(super) fn count_beyond(
+        self,
+        margins: &Margins,
+        rows: Range<usize>,
+        draws: &Draws,
+        delta: f32,
+    ) -> impl Iterator<Item = u16> {
+        let (Margins { mean, sd, midpoint, offset, .. }, count) = (margins, draws.cells() / rows.len());
+        rows.enumerate().map(move |(slot, row)| {
+            let effect = |difference: f32| {
+                if self.delta_on_effect {
+                    difference
+                } else {
+                    self.scale.gap(midpoint[row], difference - offset[row]) / self.span
+                }
+            };
+            let high = effect(delta);
+            let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
+            let standard = |effect: f32| (effect - mean[row]) / sd[row];
+            draws.count_outside(slot * count..(slot + 1) * count, standard(low), standard(high)) as u16
+        })
+    }
+
     /// The difference at each locus's posterior mean.
     pub fn differences(&self, margins: &Margins) -> Vec<f32> {
         let [mut mean, midpoint, offset] = [&margins.mean, &margins.midpoint, &margins.offset]
@@ -138,11 +171,11 @@ impl Link {
     }
 }
 
-/// Consecutive loci with their draws.
+/// Some loci with their draws, a row for each.
 #[derive(Debug, Clone)]
 pub struct Chunk {
-    /// The loci.
-    pub loci: Range<usize>,
+    /// The loci, as disjoint ranges in order.
+    pub(super) held: Vec<Range<usize>>,
     /// Their margins.
     pub margins: Margins,
     pub(super) draws: Draws,
@@ -151,6 +184,13 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The rows of those of these loci that it holds, which must lie in one of its ranges.
+    pub fn rows(&self, loci: &Range<usize>) -> Range<usize> {
+        let (earlier, rest) = self.held.split_at(self.held.partition_point(|held| held.end <= loci.start));
+        let (before, own) = (earlier.iter().map(Range::len).sum::<usize>(), overlap(loci, &rest[0]));
+        before + own.start..before + own.end
+    }
+
     fn cells(&self, row: usize) -> Range<usize> {
         row * self.count..(row + 1) * self.count
     }
@@ -163,20 +203,9 @@ impl Chunk {
         values
     }
 
-    /// How many of a locus's draws have a difference that exceeds `delta` in size.
-    pub fn count_beyond(&self, row: usize, delta: f32) -> usize {
-        let (Margins { mean, sd, midpoint, offset, .. }, link) = (&self.margins, self.link);
-        let effect = |difference: f32| {
-            if link.delta_on_effect {
-                difference
-            } else {
-                link.scale.gap(midpoint[row], difference - offset[row]) / link.span
-            }
-        };
-        let high = effect(delta);
-        let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
-        let standard = |effect: f32| (effect - mean[row]) / sd[row];
-        self.draws.count_outside(self.cells(row), standard(low), standard(high))
+    /// For each row, how many draws have a difference that exceeds `delta` in size.
+    pub fn count_beyond(&self, delta: f32) -> impl Iterator<Item = u16> {
+        self.link.count_beyond(&self.margins, 0..self.margins.mean.len(), &self.draws, delta)
     }
 
     /// For each draw, the sum of the differences at these rows.

@@ -29,7 +29,7 @@ pub(super) struct Stream(u64);
 
 impl Stream {
     pub fn new(seed: u64, contig: &str) -> Self {
-        Self(xxhash_rust::xxh3::xxh3_64_with_seed(contig.as_bytes(), seed))
+        Self(crate::files::keyed_checksum(contig.as_bytes(), seed))
     }
 }
 

@@ -82,17 +82,20 @@ impl<'a> Sampler<'a> {
         self.maxima.iter().flat_map(Row::values).copied().take(self.sampling.draws).collect()
     }
 
-    /// Replaces `draws` by those of these loci.
-    pub fn sample(&mut self, recipe: &Recipe, loci: Range<usize>, draws: &mut Draws) {
-        draws.resize(loci.len() * self.sampling.draws);
+    /// Replaces `draws` by those of these ranges of loci, one after another.
+    pub fn sample(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
         let (count, on_coefficients) = (self.sampling.draws, self.sampling.tails_on_coefficients);
-        for piece in cut(loci.clone(), SPAN).flat_map(|span| self.genome.pieces(span)) {
+        draws.resize(ranges.iter().map(Range::len).sum::<usize>() * count);
+        let mut written = 0;
+        for piece in
+            ranges.iter().flat_map(|loci| cut(loci.clone(), SPAN)).flat_map(|span| self.genome.pieces(span))
+        {
             let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
             let contig = Contig { recipe, start: piece.whole.start, stream, on_coefficients };
             for (block, (words, maxima)) in self.words.iter().zip(&mut self.maxima).enumerate() {
                 let fill = &mut |mut slots: Slots| dispatch!(simd::level(), simd => contig.coefficients(simd, words, &mut slots));
                 let take = &mut |first: usize, rows: &[Row]| {
-                    let cell = (piece.whole.start + first - loci.start) * count + block * ROW;
+                    let cell = (written + first - piece.along_contig().start) * count + block * ROW;
                     let place = Place { first, cell, width: ROW.min(count - block * ROW), count };
                     dispatch!(simd::level(), simd => contig.finish(simd, rows, &place, maxima, draws));
                 };
@@ -104,6 +107,7 @@ impl<'a> Sampler<'a> {
                     take,
                 );
             }
+            written += piece.loci.len();
         }
         if let Draws::Codes { outliers, .. } = draws {
             outliers.sort_unstable_by_key(|&(cell, _)| cell);

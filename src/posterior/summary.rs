@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::archive::{Archive, CHUNK, Reader};
 use crate::error::Result;
-use crate::genome::{overlap, touching};
+use crate::genome::touching;
 use crate::parallel::in_order;
 use crate::progress::Progress;
 
@@ -60,7 +60,7 @@ enum Part {
 pub type Counts<'a> = &'a mut (dyn FnMut(&[u16]) -> Result<()> + Send);
 
 impl Sweep<'_> {
-    /// Reads the chunks that the regions touch or, to give `counts`, all of them.
+    /// Reads the regions' draws or, to give `counts`, all draws.
     pub fn run(
         &self,
         archive: &Archive,
@@ -118,13 +118,15 @@ impl Sweep<'_> {
         beyond: Option<&mut Vec<u16>>,
         parts: &mut Vec<(usize, Part)>,
     ) -> Result<()> {
-        let chunk = reader.chunk(index)?;
+        let all = beyond.is_some().then(|| index * CHUNK..(index + 1) * CHUNK);
+        let chunk =
+            reader.chunk(index, regions.iter().map(|&region| self.regions[region].clone()).chain(all))?;
         if let Some(beyond) = beyond {
-            beyond.extend((0..chunk.loci.len()).map(|row| chunk.count_beyond(row, self.delta) as u16));
+            beyond.extend(chunk.count_beyond(self.delta));
         }
         for &region in regions {
             let loci = &self.regions[region];
-            let rows = overlap(loci, &chunk.loci);
+            let rows = chunk.rows(loci);
             let (first, last) = (chunk.margins.positions[rows.start], chunk.margins.positions[rows.end - 1]);
             let sums = Sums { first, last, draws: chunk.summed_differences(rows.clone()) };
             let whole = rows.len() == loci.len();
@@ -133,7 +135,7 @@ impl Sweep<'_> {
                 if whole {
                     Part::Whole(self.summarise(sums, loci.len()))
                 } else {
-                    Part::Piece(sums, loci.end <= chunk.loci.end)
+                    Part::Piece(sums, loci.end <= (index + 1) * CHUNK)
                 },
             ));
         }

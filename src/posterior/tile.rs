@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt8Type, UInt32Type};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
+};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::{ChunkReader, Length};
@@ -47,8 +50,9 @@ impl TileReader {
         Ok(Self { file, metadata })
     }
 
-    /// Reads a row group: its positions alone, or everything but the contigs' names.
-    pub fn read(&self, group: usize, positions_only: bool) -> Result<Rows> {
+    /// Reads a row group: its positions alone, or everything but the contigs' names. With `rows`, it
+    /// gives only those, and leaves the pages that hold none of them compressed.
+    pub fn read(&self, group: usize, positions_only: bool, rows: Option<&[Range<usize>]>) -> Result<Rows> {
         let damaged = |error: &dyn std::fmt::Display| Error::damaged(self.file.path(), error);
         let layout = self
             .metadata
@@ -60,10 +64,17 @@ impl TileReader {
         let (start, _) = layout.column(wanted.start).byte_range();
         let (last, length) = layout.column(wanted.end - 1).byte_range();
         let window = Window { start, bytes: self.file.read(start..last + length)? };
+        let count = layout.num_rows() as usize;
+        let selection = RowSelection::from_consecutive_ranges(
+            rows.unwrap_or(std::slice::from_ref(&(0..count))).iter().cloned(),
+            count,
+        );
         let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(window, self.metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), wanted))
-            .with_batch_size(layout.num_rows() as usize)
+            .with_batch_size(count)
+            .with_row_selection(selection)
+            .with_row_selection_policy(RowSelectionPolicy::Selectors)
             .build()
             .map_err(|error| damaged(&error))?;
         reader

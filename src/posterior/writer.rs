@@ -27,8 +27,8 @@ use crate::error::{AtPath, Result};
 use crate::output::table::to_io;
 use crate::sealed::SealedWriter;
 
-/// The bytes of draws in a page: one zstd block, which stays in the cache.
-const PAGE: usize = 1 << 17;
+/// The bytes of draws in a page: few, since a reader decompresses whole pages to get a region.
+const PAGE: usize = 1 << 16;
 
 type Group<'a> = SerializedRowGroupWriter<'a, SealedWriter>;
 

@@ -211,7 +211,17 @@ impl Test<'_> {
             file.write_all(&counts.iter().flat_map(|count| count.to_le_bytes()).collect::<Vec<_>>())
                 .at(&self.folder)
         };
-        let posteriors = sweep(archive, regions, thresholds, Some(&mut keep), progress)?;
+        // The first pass counted the draws beyond the run's own δ.
+        let is_counted = thresholds.delta() == self.run.settings().thresholds.delta();
+        if is_counted {
+            in_order(
+                &self.tiles(),
+                |&tile| Ok(self.fitted(tile)?.get("beyond")?.to_vec()),
+                |counts| keep(&counts),
+            )?;
+        }
+        let posteriors =
+            sweep(archive, regions, thresholds, if is_counted { None } else { Some(&mut keep) }, progress)?;
         Ok((posteriors, Beyond { file: Mutex::new(file), draws, ranking: ranking.q_values() }))
     }
 }

@@ -91,7 +91,9 @@ impl Test<'_> {
         let loci = self.tile(tile);
         let Fitted { fits, moderated, recipe, margins, components } =
             self.model().fit(loci.clone(), &self.plan.priors, self.run.settings().model.variances)?;
-        let extent = layout.write_tile(&self.folder.join(POSTERIOR), tile, &margins, &recipe)?;
+        let delta = self.run.settings().thresholds.delta() as f32;
+        let (extent, beyond) =
+            layout.write_tile(&self.folder.join(POSTERIOR), tile, &margins, &recipe, delta)?;
 
         let own = loci.start - recipe.start..loci.end - recipe.start;
         let largest =
@@ -100,6 +102,7 @@ impl Test<'_> {
         columns
             .add_json("extent", &extent)
             .add("largest", vec![largest])
+            .add("beyond", beyond)
             .add("diff", layout.link.differences(&margins));
         columns.add("pos", margins.positions).add("effect", margins.mean).add("effect_sd", margins.sd);
         columns.add("z", own.clone().map(|locus| moderated.z(locus)).collect());

@@ -68,7 +68,9 @@ impl Identity {
     pub fn set_store(&mut self, store: &Store, folder: &Path) {
         self.store = store.fingerprint();
         self.way_to_store = self.settings.store.as_deref().and_then(|store| way(folder, store));
-        let origin = checksum_of(&(RELEASE, self.model(), &self.data, &self.covariate_files, self.store));
+        let delta = self.settings.thresholds.delta();
+        let origin =
+            checksum_of(&(RELEASE, self.model(), delta, &self.data, &self.covariate_files, self.store));
         self.origin = origin;
     }
 

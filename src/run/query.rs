@@ -6,7 +6,7 @@ use std::path::Path;
 use super::folder::{POSTERIOR, test_folder};
 use super::regions::locate;
 use crate::error::{AtPath, Result, refuse};
-use crate::genome::overlap;
+
 use crate::input::bed::Interval;
 use crate::output::text::{Cell, Number};
 use crate::posterior::{Archive, CHUNK, RegionPosterior, Sweep};
@@ -81,8 +81,10 @@ impl Results {
             locate(&self.archive, std::slice::from_ref(interval))?.into_iter().filter(|loci| !loci.is_empty())
         {
             for index in loci.start / CHUNK..loci.end.div_ceil(CHUNK) {
-                let (chrom, chunk) = (&genome.names[genome.contig_of(loci.start)], reader.chunk(index)?);
-                overlap(&loci, &chunk.loci)
+                let (chrom, chunk) =
+                    (&genome.names[genome.contig_of(loci.start)], reader.chunk(index, [loci.clone()])?);
+                chunk
+                    .rows(&loci)
                     .try_for_each(|row| take(chrom, chunk.margins.positions[row], &chunk.effects(row)))?;
             }
         }

@@ -210,7 +210,7 @@ impl ModelSettings {
 
     /// Tiles are small enough to share out and to fit in memory, and otherwise large.
     pub(super) fn tile_loci(&self, loci: usize, samples: usize) -> usize {
-        let chosen = (loci / 16).min((1 << 21) / samples).clamp(2 * SECTION, 8 * SECTION);
+        let chosen = (loci / 8).min((1 << 22) / samples).clamp(2 * SECTION, 8 * SECTION);
         self.tile_loci.unwrap_or(chosen).next_multiple_of(SECTION)
     }
 

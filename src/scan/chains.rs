@@ -77,7 +77,13 @@ impl<'a> Chains<'a> {
         let fit_group = |group: &hmm::Group| {
             // Neighbouring short contigs are read together.
             let mut stretches: Vec<Range<usize>> = Vec::new();
-            for piece in &group.sample {
+            // Scores cost more the more samples there are, so a large study thins a long contig's runs.
+            let thinning = if group.contig.is_some() && group.sample.len() >= 32 {
+                (self.study.samples() / 40).clamp(1, 3)
+            } else {
+                1
+            };
+            for piece in group.sample.iter().step_by(thinning) {
                 let start = genome.contig(piece.contig).start;
                 match stretches
                     .last_mut()

@@ -110,18 +110,32 @@ impl Matrix {
     #[simd]
     pub fn multiply<S: Simd>(&self, simd: S, planes: &Planes, product: &mut Planes) {
         product.reshape(self.rows, planes.loci);
-        for first in planes.starts() {
+        // The widest registers hold the sums of two vectors of loci.
+        if S::f32s::LEN == LANES {
+            self.multiply_by::<S, 2>(simd, planes, product)
+        } else {
+            self.multiply_by::<S, 1>(simd, planes, product)
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_by<S: Simd, const VECTORS: usize>(&self, simd: S, planes: &Planes, product: &mut Planes) {
+        for first in (0..planes.loci).step_by(VECTORS * LANES) {
             for (band, columns) in self.bands.iter().enumerate() {
-                let mut sums = [f32x16::splat(simd, 0.0); BAND];
+                let mut sums = [[f32x16::splat(simd, 0.0); BAND]; VECTORS];
                 for (entries, row) in columns.iter().zip(planes.values.chunks_exact(planes.stride)) {
-                    let values = lanes(simd, row, first);
-                    for (sum, &entry) in sums.iter_mut().zip(entries) {
-                        *sum = values.mul_add_precise(entry, *sum);
+                    for (vector, sums) in sums.iter_mut().enumerate() {
+                        let values = lanes(simd, &row[first..first + VECTORS * LANES], vector * LANES);
+                        for (sum, &entry) in sums.iter_mut().zip(entries) {
+                            *sum = values.mul_add_precise(entry, *sum);
+                        }
                     }
                 }
-                for (offset, sum) in sums.into_iter().enumerate() {
-                    if band * BAND + offset < self.rows {
-                        product.set(band * BAND + offset, first, sum);
+                for (vector, sums) in sums.into_iter().enumerate() {
+                    for (offset, sum) in sums.into_iter().enumerate() {
+                        if band * BAND + offset < self.rows {
+                            product.set(band * BAND + offset, first + vector * LANES, sum);
+                        }
                     }
                 }
             }

@@ -109,7 +109,11 @@ impl Prepared<'_> {
                     let per_error = ((zero + df)
                         / (shared.get(simd, TOTAL, first) - fitted).max(fitted * 1e-6 + 1e-30))
                     .sqrt();
-                    let root = fitted.sqrt();
+                    let root = if tested == 1 {
+                        real.select(roots.get(simd, row, first).abs(), zero)
+                    } else {
+                        fitted.sqrt()
+                    };
                     let (size, excess) = (
                         root * per_error * shared.get(simd, SD_SHARE, first),
                         (root - shared.get(simd, DELTA, first)) * per_error,
@@ -211,7 +215,7 @@ impl Prepared<'_> {
                     let ratio = fitted * gain / (total - fitted).max(fitted * 1e-6 + 1e-30);
                     *score = evidence(ratio, df, tested).sqrt().copysign(roots.get(simd, row, first));
                 }
-                for (locus, scores) in transpose(square).into_iter().enumerate() {
+                for (locus, scores) in simd::transpose(square).into_iter().enumerate() {
                     scores.store_array(&mut z[(first + locus) * vectors + vector]);
                 }
             }
@@ -232,17 +236,6 @@ impl Prepared<'_> {
             .collect();
         Ok((residuals.positions, z))
     }
-}
-
-#[inline(always)]
-fn transpose<S: Simd>(mut square: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
-    for _ in 0..4 {
-        let before = square;
-        for row in 0..LANES / 2 {
-            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + LANES / 2]);
-        }
-    }
-    square
 }
 
 /// Counts the LIS of the tracks in the mask `nulls`, beside each locus's `observed` one.

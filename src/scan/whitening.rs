@@ -31,11 +31,11 @@ pub(super) struct Whitening {
     mixes: Vec<Vec<f64>>,
 }
 
-/// The whitening and the labellings, as matrices.
+/// The map in single precision, for many loci at once.
 #[derive(Debug, Clone)]
 pub(super) struct Operator {
-    scales: Vec<f32>,
-    rest: f32,
+    /// The diagonal part, and the two factors of the rest.
+    diagonal: Vec<f32>,
     factors: Matrix,
     mixes: Matrix,
 }
@@ -146,10 +146,10 @@ impl Whitening {
     pub fn operator(&self) -> Operator {
         let by_unit: Vec<Vec<f64>> =
             (0..self.scales.len()).map(|unit| self.mixes.iter().map(|mix| mix[unit]).collect()).collect();
+        let factors: Vec<_> = self.factors.iter().map(|factor| self.scaled(factor)).collect();
         Operator {
-            scales: self.scales.iter().map(|&scale| scale as f32).collect(),
-            rest: self.rest as f32,
-            factors: Matrix::new(&self.factors),
+            diagonal: self.scales.iter().map(|scale| (scale * self.rest) as f32).collect(),
+            factors: Matrix::new(&factors),
             mixes: Matrix::new(&by_unit),
         }
     }
@@ -158,18 +158,15 @@ impl Whitening {
 impl Operator {
     #[simd]
     pub fn apply<S: Simd>(&self, simd: S, units: &Planes) -> Planes {
-        let (mut scaled, mut amounts, mut whitened) = (units.clone(), Planes::default(), Planes::default());
-        for (unit, scale) in self.scales.iter().enumerate() {
-            scaled.row_mut(unit).iter_mut().for_each(|value| *value *= scale);
-        }
-        self.factors.multiply(simd, &scaled, &mut amounts);
+        let (mut amounts, mut whitened) = (Planes::default(), Planes::default());
+        self.factors.multiply(simd, units, &mut amounts);
         self.mixes.multiply(simd, &amounts, &mut whitened);
-        for unit in 0..self.scales.len() {
+        for (unit, scale) in self.diagonal.iter().enumerate() {
             whitened
                 .row_mut(unit)
                 .iter_mut()
-                .zip(scaled.row(unit))
-                .for_each(|(value, own)| *value += self.rest * own);
+                .zip(units.row(unit))
+                .for_each(|(value, own)| *value += scale * own);
         }
         whitened
     }
