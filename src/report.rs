@@ -16,7 +16,6 @@ mod methods;
 mod multiqc;
 mod overview;
 mod page;
-mod raster;
 mod region;
 mod regions;
 mod samples;
@@ -157,6 +156,6 @@ pub(crate) fn plot(test: &Finished, interval: &Interval, format: Format, out: &P
         region::draw(test, &groups, &Window::read(test, &table, &groups, interval, rows)?, &title, &shaded);
     files::write_atomic(out, |file| match format {
         Format::Svg => file.write_all(figure.svg().as_bytes()),
-        Format::Png => raster::write_png(figure.scene(), file),
+        Format::Png => figure.write_png(file),
     })
 }

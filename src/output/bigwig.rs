@@ -2,6 +2,9 @@
 //!
 //! Blocks of values and of summaries go to the file as they fill, and the trees that index them
 //! follow. Each level of summaries waits in a temporary file, since it must be contiguous.
+//!
+//! The bigtools crate (0.5.8) will not do: it lists all contigs in one node with a 16-bit count, so
+//! readers lose contigs once there are more than 65,535.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};

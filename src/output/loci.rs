@@ -11,7 +11,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use super::sites::SiteTable;
-use super::tabix::{self, Blocks, Index, TABIX_REACH};
+use super::tabix::{self, Index, Line};
 use super::text::Cell;
 use crate::error::{AtPath, Result};
 use crate::files::AtomicFile;
@@ -47,33 +47,37 @@ fn column(array: &ArrayRef) -> Result<Column, arrow_schema::ArrowError> {
     })
 }
 
-/// Rows in one bin of the index: their contig, the bin, and where their text starts.
-type Run = (usize, u32, usize);
-
-/// The text of some rows, and their runs.
-fn encode(table: &SiteTable, genome: &Genome, rows: Range<usize>) -> Result<(String, Vec<Run>)> {
+/// Some rows as compressed text for the file at `out`, and where their lines start.
+fn encode(
+    table: &SiteTable,
+    genome: &Genome,
+    rows: Range<usize>,
+    out: &Path,
+) -> Result<(Vec<u8>, Vec<Line>)> {
     let (batch, path) = (table.read(rows.clone(), &table.columns())?, Path::new("sites.parquet"));
     let columns = batch.columns().iter().map(column).collect::<Result<Vec<_>, _>>();
     let positions = batch.column_by_name("pos").and_then(|column| column.as_primitive_opt::<Int64Type>());
     let (Ok(columns), Some(positions)) = (columns, positions) else {
         return Err(crate::Error::damaged(path, "a column has another type"));
     };
-    let (mut text, mut runs) = (String::new(), Vec::<Run>::new());
+    let (mut blocks, mut lines, mut text) =
+        (tabix::compressor(), Vec::with_capacity(rows.len()), String::new());
     for piece in genome.pieces(rows.clone()) {
         for row in piece.from(rows.start) {
-            let bin = tabix::bin(positions.value(row) as u32);
-            if runs.last().is_none_or(|run| (run.0, run.1) != (piece.contig, bin)) {
-                runs.push((piece.contig, bin, text.len()));
-            }
+            let (position, start) = (positions.value(row) as u32, blocks.virtual_position());
+            lines.push(Line { contig: piece.contig, position, start });
+            text.clear();
             for column in &columns {
                 column(row, &mut text);
                 text.push('\t');
             }
             text.pop();
             text.push('\n');
+            blocks.write_all(text.as_bytes()).at(out)?;
         }
     }
-    Ok((text, runs))
+    blocks.flush().at(out)?;
+    Ok((blocks.into_inner(), lines))
 }
 
 /// Writes a test's `sites.tsv.gz` from its `sites.parquet`. The index is tabix's, or CSI if a
@@ -81,33 +85,23 @@ fn encode(table: &SiteTable, genome: &Genome, rows: Range<usize>) -> Result<(Str
 pub fn write(folder: &Path, genome: &Genome, progress: &dyn Progress) -> Result<PathBuf> {
     let (table, path) = (SiteTable::open(folder, genome.loci())?, folder.join("sites.tsv.gz"));
     let header: Vec<_> = table.columns().iter().map(|name| Cell(name).to_string()).collect();
-    let header = Blocks::compress((header.join("\t") + "\n").as_bytes()).at(&path)?.bytes;
-    let (mut file, mut written) = (AtomicFile::create(&path)?, header.len());
-    file.write_all(&header).at(&path)?;
-    let (units, mut index) =
-        (cut(0..genome.loci(), ROWS).collect::<Vec<_>>(), Index::new(genome.names.len()));
+    let (mut file, mut blocks) = (AtomicFile::create(&path)?, tabix::compressor());
+    writeln!(blocks, "{}", header.join("\t")).and_then(|()| blocks.flush()).at(&path)?;
+    let mut written = blocks.position();
+    file.write_all(&blocks.into_inner()).at(&path)?;
+    let names = genome.names.iter().map(|name| Cell(name).to_string());
+    let mut index = Index::new(names, table.greatest_position()?);
+    let units: Vec<_> = cut(0..genome.loci(), ROWS).collect();
     progress.begin("Writing sites.tsv.gz", units.len() as u64);
-    let work = |rows: &Range<usize>| {
-        let (text, runs) = encode(&table, genome, rows.clone())?;
-        Ok((Blocks::compress(text.as_bytes()).at(&path)?, runs))
-    };
-    in_order(&units, work, |(blocks, runs)| {
-        let ends = runs.iter().skip(1).map(|run| run.2).chain([usize::MAX]);
-        for (&(contig, bin, start), end) in runs.iter().zip(ends) {
-            index.add(
-                contig,
-                bin,
-                blocks.virtual_offset(written, start)..blocks.virtual_offset(written, end),
-            );
-        }
-        written += blocks.bytes.len();
+    let work = |rows: &Range<usize>| encode(&table, genome, rows.clone(), &path);
+    in_order(&units, work, |(blocks, lines)| {
+        index.add(&lines, written, blocks.len() as u64).at(&path)?;
+        written += blocks.len() as u64;
         progress.advance(1);
-        file.write_all(&blocks.bytes).at(&path)
+        file.write_all(&blocks).at(&path)
     })?;
     file.write_all(BGZF_END).at(&path)?;
     file.commit()?;
-    let is_csi = table.greatest_position()? > TABIX_REACH;
-    let names: Vec<_> = genome.names.iter().map(|name| Cell(name).to_string()).collect();
-    let index_path = folder.join(if is_csi { "sites.tsv.gz.csi" } else { "sites.tsv.gz.tbi" });
-    crate::files::write_atomic(&index_path, |file| index.write(&names, is_csi, file)).map(|()| path)
+    let index_path = path.with_added_extension(index.extension());
+    crate::files::write_atomic(&index_path, |file| index.write(genome.names.len(), file)).map(|()| path)
 }

@@ -1,117 +1,90 @@
-//! Blocked gzip (SAM specification, section 4.1), and the tabix and CSI indexes of sorted loci in it.
+//! Sorted loci as blocked gzip (BGZF), compressed piece by piece, and their tabix or CSI index.
 
 use std::io::{self, Write};
-use std::ops::Range;
 
-use flate2::write::DeflateEncoder;
-use flate2::{Compression, Crc};
+use noodles_bgzf::VirtualPosition;
+use noodles_bgzf::io::writer::{Builder, CompressionLevel};
+use noodles_core::Position;
+use noodles_csi::binning_index::Indexer;
+use noodles_csi::binning_index::index::Header;
+use noodles_csi::binning_index::index::reference_sequence::bin::Chunk;
+use noodles_csi::binning_index::index::reference_sequence::index::{BinnedIndex, LinearIndex};
 
-use crate::input::text::BGZF_END;
-
-/// The text in a block, which leaves room for text that does not compress.
-const BLOCK: usize = 0xff00;
-/// The finest bins of an index hold 2¹⁴ bases.
-const BIN_SHIFT: u32 = 14;
 /// A tabix index reaches this position. Beyond it only CSI will do.
-pub const TABIX_REACH: i64 = 1 << 29;
+const TABIX_REACH: i64 = 1 << 29;
 
-/// Text in compressed blocks, without the empty one that ends a file.
-#[derive(Debug)]
-pub struct Blocks {
-    /// The blocks.
-    pub bytes: Vec<u8>,
-    /// Where each begins.
-    starts: Vec<usize>,
-    text_length: usize,
+/// Compresses lines into blocks. Its `into_inner` leaves out the empty block that ends a file, so
+/// pieces from several threads can be joined.
+pub fn compressor() -> noodles_bgzf::io::Writer<Vec<u8>> {
+    let level = CompressionLevel::new(2).unwrap_or_default();
+    Builder::default().set_compression_level(level).build_from_writer(Vec::new())
 }
 
-impl Blocks {
-    pub fn compress(text: &[u8]) -> io::Result<Self> {
-        let (mut bytes, mut starts) = (Vec::new(), Vec::new());
-        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::new(2));
-        for block in text.chunks(BLOCK) {
-            encoder.write_all(block)?;
-            let (deflated, mut crc) = (encoder.reset(Vec::new())?, Crc::new());
-            crc.update(block);
-            starts.push(bytes.len());
-            bytes.extend(&BGZF_END[..16]);
-            bytes.extend(u16::try_from(deflated.len() + 25).map_err(io::Error::other)?.to_le_bytes());
-            bytes.extend(deflated);
-            bytes.extend([crc.sum(), crc.amount()].map(u32::to_le_bytes).as_flattened());
-        }
-        Ok(Self { bytes, starts, text_length: text.len() })
-    }
-
-    /// The virtual offset of a place in the text, if the blocks begin at `base` in their file.
-    pub fn virtual_offset(&self, base: usize, place: usize) -> u64 {
-        let (block, within) = if place < self.text_length {
-            (self.starts[place / BLOCK], place % BLOCK)
-        } else {
-            (self.bytes.len(), 0)
-        };
-        ((base + block) as u64) << 16 | within as u64
-    }
+/// A locus, and where its line starts among the blocks of its piece.
+pub struct Line {
+    pub contig: usize,
+    pub position: u32,
+    pub start: VirtualPosition,
 }
 
-/// The bin of a 1-based position.
-pub fn bin(position: u32) -> u32 {
-    position.saturating_sub(1) >> BIN_SHIFT
+/// The index of a table whose columns begin with contig and position, under one header line.
+pub enum Index {
+    Tabix(Indexer<LinearIndex>),
+    Csi(Indexer<BinnedIndex>),
 }
-
-/// The virtual offsets of each contig's bins. A locus is one base, so only the finest bins are used.
-#[derive(Debug)]
-pub struct Index(Vec<Vec<(u32, Range<u64>)>>);
 
 impl Index {
-    pub fn new(contigs: usize) -> Self {
-        Self(vec![Vec::new(); contigs])
-    }
-
-    /// Adds the next rows, which lie in one bin.
-    pub fn add(&mut self, contig: usize, bin: u32, rows: Range<u64>) {
-        match self.0[contig].last_mut() {
-            Some((last, earlier)) if *last == bin => earlier.end = rows.end,
-            _ => self.0[contig].push((bin, rows)),
+    pub fn new(names: impl Iterator<Item = String>, greatest_position: i64) -> Self {
+        let header = Header::builder()
+            .set_reference_sequence_name_index(0)
+            .set_start_position_index(1)
+            .set_end_position_index(None)
+            .set_line_skip_count(1)
+            .set_reference_sequence_names(names.map(Into::into).collect())
+            .build();
+        // Bins of 2¹⁴ bases under six levels reach 2³².
+        match Indexer::new(14, 6).filter(|_| greatest_position > TABIX_REACH) {
+            Some(indexer) => Self::Csi(indexer.set_header(header)),
+            None => Self::Tabix(Indexer::default().set_header(header)),
         }
     }
 
-    /// Writes the index of a table whose columns begin with contig and position, under one header line.
-    pub fn write(&self, names: &[String], is_csi: bool, out: &mut impl Write) -> io::Result<()> {
-        let words =
-            |out: &mut Vec<u8>, words: &[u32]| out.extend(words.iter().flat_map(|word| word.to_le_bytes()));
-        let names: Vec<u8> = names.iter().flat_map(|name| name.bytes().chain([0])).collect();
-        let mut layout = Vec::new();
-        // The format, the columns of contig, start and end, the mark of comments, and the lines to skip.
-        words(&mut layout, &[0, 1, 2, 2, b'#'.into(), 1, names.len() as u32]);
-        layout.extend(names);
-        let (contigs, depth) = (self.0.len() as u32, if is_csi { 6 } else { 5 });
-        let mut index = if is_csi { b"CSI\x01" } else { b"TBI\x01" }.to_vec();
-        if is_csi {
-            words(&mut index, &[BIN_SHIFT, depth, layout.len() as u32]);
-            index.extend(layout);
-            words(&mut index, &[contigs]);
-        } else {
-            words(&mut index, &[contigs]);
-            index.extend(layout);
+    /// What follows the table's name in the index's.
+    pub fn extension(&self) -> &'static str {
+        match self {
+            Self::Tabix(_) => "tbi",
+            Self::Csi(_) => "csi",
         }
-        let coarser_bins = ((1 << (3 * depth)) - 1) / 7;
-        for bins in &self.0 {
-            words(&mut index, &[bins.len() as u32]);
-            // For each bin up to the last, the first row in it or after it.
-            let mut firsts = Vec::new();
-            for (bin, rows) in bins {
-                words(&mut index, &[coarser_bins + bin]);
-                index.extend(is_csi.then_some(rows.start.to_le_bytes()).iter().flatten());
-                words(&mut index, &[1]);
-                index.extend([rows.start, rows.end].map(u64::to_le_bytes).as_flattened());
-                firsts.resize(*bin as usize + 1, rows.start.to_le_bytes());
+    }
+
+    /// Adds the lines of the next piece, which has `length` bytes from `offset` in the file.
+    pub fn add(&mut self, lines: &[Line], offset: u64, length: u64) -> io::Result<()> {
+        let in_file = |within: u64| VirtualPosition::from((offset << 16) + within);
+        let ends = lines.iter().skip(1).map(|line| line.start.into()).chain([length << 16]);
+        lines.iter().zip(ends).try_for_each(|(line, end)| {
+            let position = Position::new(line.position as usize).unwrap_or(Position::MIN);
+            let locus = Some((line.contig, position, position, true));
+            let chunk = Chunk::new(in_file(line.start.into()), in_file(end));
+            match self {
+                Self::Tabix(indexer) => indexer.add_record(locus, chunk),
+                Self::Csi(indexer) => indexer.add_record(locus, chunk),
             }
-            if !is_csi {
-                words(&mut index, &[firsts.len() as u32]);
-                index.extend(firsts.as_flattened());
+            .map_err(io::Error::other)
+        })
+    }
+
+    pub fn write(self, contigs: usize, out: impl Write) -> io::Result<()> {
+        match self {
+            Self::Tabix(indexer) => {
+                let mut writer = noodles_tabix::io::Writer::new(out);
+                writer.write_index(&indexer.build(contigs))?;
+                writer.try_finish()
+            }
+            Self::Csi(indexer) => {
+                let mut writer = noodles_csi::io::Writer::new(out);
+                writer.write_index(&indexer.build(contigs))?;
+                writer.get_mut().try_finish()
             }
         }
-        out.write_all(&Blocks::compress(&index)?.bytes)?;
-        out.write_all(BGZF_END)
     }
 }

@@ -1,13 +1,15 @@
 //! Panels with axes on one kuva scene, and marks in the data's units that make small SVG.
 
 use std::fmt::Write;
+use std::io;
 use std::sync::Arc;
 
+use kuva::backend::raster::RasterBackend;
 use kuva::backend::svg::SvgBackend;
 use kuva::render::axis::add_axes_and_grid;
 use kuva::render::color::Color;
 use kuva::render::layout::{ComputedLayout, Layout, TickFormat};
-use kuva::render::render::{PathData, Primitive, Scene, TextAnchor};
+use kuva::render::render::{PathData, Primitive, Scene, TextAnchor, TextSpan};
 
 use super::colours::{Colour, GREY, INK};
 use super::words;
@@ -244,8 +246,40 @@ impl Figure {
         Panel { figure: self, frame }
     }
 
-    pub fn scene(&self) -> &Scene {
-        &self.scene
+    /// Writes a PNG image of 288 dots an inch, in the font that kuva has built in.
+    pub fn write_png(mut self, out: impl io::Write) -> io::Result<()> {
+        const SCALE: f32 = 3.0;
+        // kuva's painter does not scale dashes, and has bold only in rich text.
+        for element in &mut self.scene.elements {
+            match element {
+                Primitive::Path(path) if path.stroke_dasharray.is_some() => {
+                    path.stroke_dasharray = Some((4.0 * SCALE).to_string());
+                }
+                &mut Primitive::Text { x, y, ref content, size, anchor, bold: true, ref color, .. } => {
+                    let span = TextSpan { bold: true, ..TextSpan::plain(content.replace("\\$", "$")) };
+                    *element =
+                        Primitive::RichText { x, y, spans: vec![span], size, anchor, color: color.clone() };
+                }
+                _ => {}
+            }
+        }
+        let image =
+            RasterBackend::new().with_scale(SCALE).render_scene(&self.scene).map_err(io::Error::other)?;
+        // Nor does it record the resolution, so the image is encoded again.
+        let mut reader = png::Decoder::new(io::Cursor::new(image)).read_info()?;
+        let mut pixels = vec![0; reader.output_buffer_size().unwrap_or(0)];
+        let frame = reader.next_frame(&mut pixels)?;
+        let mut encoder = png::Encoder::new(out, frame.width, frame.height);
+        let per_metre = (96.0 * SCALE / 0.0254).round() as u32;
+        encoder.set_color(frame.color_type);
+        encoder.set_pixel_dims(Some(png::PixelDimensions {
+            xppu: per_metre,
+            yppu: per_metre,
+            unit: png::Unit::Meter,
+        }));
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&pixels)?;
+        Ok(writer.finish()?)
     }
 
     /// An SVG document that scales with its container.
