@@ -1,6 +1,6 @@
 """Makes the stored samples under formats/samples from simulated data.
 
-    python3 scripts/make_format_samples.py target/release/methwave run         # or: posterior
+    python3 scripts/make_format_samples.py target/release/methwave run         # or: posterior, store
 
 Do not make the samples of a released format version again: they are what later releases must read.
 """
@@ -28,6 +28,14 @@ ARCHIVES = {
 }
 RUN = ("--samples 8 --loci 500 --design paired", "--archive compact")
 GOLDEN_ROWS = 16
+# What the stores are imported from.
+STORE_INPUTS = {
+    "a.cov": "chr1\t10\t10\t75\t3\t1\nchr1\t25\t25\t0\t0\t2\nchrX\t7\t7\t100\t1\t0\n",
+    "b.cov": "chr1\t25\t25\t50\t5\t5\nchrX\t7\t7\t25\t2\t6\n",
+    "betas.csv": "chrom,pos,probe,b,a\nchr2,100000,cg1,0.25,NA\nchr1,7,cg2,1,0.75\n",
+    "counts.csv": "sample,file\na,a.cov\nb,b.cov\n",
+    "proportions.csv": "sample\na\nb\n",
+}
 
 
 def methwave(binary: Path, folder: Path, line: str) -> str:
@@ -71,8 +79,16 @@ def make_run(binary: Path, folder: Path, target: Path) -> None:
     (target / "summary.json").write_text(json.dumps(summary) + "\n", newline="\n")
 
 
+def make_stores(binary: Path, folder: Path, target: Path) -> None:
+    for name, text in STORE_INPUTS.items():
+        (folder / name).write_text(text, newline="\n")
+    for name, options in {"counts": "", "proportions": "--matrix betas.csv"}.items():
+        methwave(binary, folder, f"import --samples {name}.csv {options} --out {name}")
+        shutil.copytree(folder / name, target / name, ignore=shutil.ignore_patterns(".lock"))
+
+
 def main() -> None:
-    makers = {"posterior": make_archives, "run": make_run}
+    makers = {"posterior": make_archives, "run": make_run, "store": make_stores}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("binary", type=Path)
     parser.add_argument("sample", choices=makers)

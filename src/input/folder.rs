@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Result, refuse};
 use crate::files::{FolderLock, LOCK_FILE, names_in, occupant};
+use crate::sealed::Record;
 use crate::store::Store;
 use crate::store::manifest::{self, BLOCKS_PREFIX, Manifest};
 
@@ -82,7 +83,7 @@ impl Folder {
         for file in &manifest.files {
             fs::rename(staged.join(&file.name), blocks.join(&file.name)).at(&blocks)?;
         }
-        manifest::write_sealed(&self.dir.join(manifest::FILE), manifest)?;
+        manifest.save(&self.dir.join(manifest::FILE))?;
         sweep(&self.dir, manifest)?;
         Store::open(&self.dir)
     }

@@ -12,9 +12,9 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Batch, Records, contig_of, renumber};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::files::{self, AtomicFile};
-use crate::store::manifest::{read_sealed, write_sealed};
+use crate::sealed::Record;
 
 /// Cells to a page. A window of the genome reads only the pages that overlap it.
 const PAGE_CELLS: usize = 2048;
@@ -81,6 +81,11 @@ pub struct Index {
     pub runs: Vec<Run>,
 }
 
+impl Record for Index {
+    const FORMAT: &'static str = "methwave-part";
+    const REMEDY: &'static str = Error::MAKE_AGAIN;
+}
+
 /// Where the part for one input file lies.
 #[derive(Debug, Clone)]
 pub struct Part {
@@ -100,7 +105,7 @@ impl Part {
     }
 
     pub fn index(&self) -> Result<Index> {
-        read_sealed(&self.index)
+        Index::load(&self.index)
     }
 
     pub fn create(&self) -> Result<PartWriter<'_>> {
@@ -136,7 +141,7 @@ impl PartWriter<'_> {
 
     pub fn finish(self, index: &Index) -> Result<()> {
         self.file.into_inner().unwrap_or_else(PoisonError::into_inner).0.commit()?;
-        write_sealed(&self.part.index, index)
+        index.save_under(&self.part.index, 0).map(drop)
     }
 }
 

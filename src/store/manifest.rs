@@ -1,25 +1,21 @@
 //! `store.json`, which lists a store's contents and guards them with checksums.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Input, Kind};
 use crate::error::{AtPath, Error, Result, refuse};
 use crate::files;
+use crate::sealed::Record;
 
 /// The manifest's name.
 pub const FILE: &str = "store.json";
 
 /// Starts the name of the folder of blocks, which the fingerprint ends.
 pub const BLOCKS_PREFIX: &str = "blocks-";
-
-const FORMAT: &str = "methwave store";
-const VERSION: u32 = 1;
 
 /// The columns that every block has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -68,8 +64,6 @@ pub struct FileEntry {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
-    format: String,
-    version: u32,
     pub fingerprint: u64,
     pub origin: u64,
     pub layout: Layout,
@@ -80,22 +74,17 @@ pub struct Manifest {
     pub files: Vec<FileEntry>,
 }
 
+impl Record for Manifest {
+    const FORMAT: &'static str = "methwave-store";
+    const REMEDY: &'static str = Error::MAKE_AGAIN;
+}
+
 impl Manifest {
     /// Describes finished files. The inputs, the notes and their origin are left to the caller.
     pub fn new(layout: Layout, contigs: Vec<(String, usize)>, files: Vec<FileEntry>) -> Self {
         let content = serde_json::to_vec(&(&layout, &contigs, &files)).unwrap_or_default();
-        let (format, fingerprint) = (FORMAT.into(), files::checksum(&content));
-        Self {
-            format,
-            version: VERSION,
-            fingerprint,
-            origin: 0,
-            layout,
-            inputs: vec![],
-            notes: vec![],
-            contigs,
-            files,
-        }
+        let fingerprint = files::checksum(&content);
+        Self { fingerprint, origin: 0, layout, inputs: vec![], notes: vec![], contigs, files }
     }
 
     /// The name of the folder that holds the files.
@@ -104,10 +93,6 @@ impl Manifest {
     }
 
     pub fn read(dir: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let path = dir.join(FILE);
         if dir.is_dir() && !path.exists() {
             refuse!(
@@ -115,38 +100,8 @@ impl Manifest {
                 dir.display()
             );
         }
-        let read = read_sealed::<Self>(&path);
-        let version = match &read {
-            Ok(manifest) => manifest.version,
-            Err(_) => read_sealed::<Versioned>(&path)?.version,
-        };
-        if version > VERSION {
-            refuse!("{} is a store of version {version}; upgrade methwave to read it", dir.display());
-        }
-        read
+        // A mistyped path is not damage.
+        path.metadata().at(&path)?;
+        Self::load(&path)
     }
-}
-
-fn seal(body: &[u8]) -> String {
-    format!("{{\"checksum\":\"{:016x}\",\n", files::checksum(body))
-}
-
-/// Writes a JSON object whose first line is a checksum of the rest.
-pub fn write_sealed(path: &Path, object: &impl Serialize) -> Result<()> {
-    files::write_atomic(path, |file| {
-        let mut json = serde_json::to_vec(object)?;
-        json.push(b'\n');
-        file.write_all(seal(&json[1..]).as_bytes())?;
-        file.write_all(&json[1..])
-    })
-}
-
-/// Reads what [`write_sealed`] wrote.
-pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let json = std::fs::read(path).at(path)?;
-    let (first_line, body) = json.split_at(memchr::memchr(b'\n', &json).map_or(0, |end| end + 1));
-    if first_line != seal(body).as_bytes() {
-        return Err(Error::damaged(path, "its checksum does not match"));
-    }
-    serde_json::from_slice(&json).map_err(|error| Error::damaged(path, error))
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use methwave::files::{FolderLock, checksum};
+use methwave::files::FolderLock;
 use methwave::store::Store;
 
 use crate::fixture::{Study, assert_refused, in_repository, loci, tsv};
@@ -183,7 +183,7 @@ fn stores_of_version_1_are_read() {
 
 #[test]
 fn a_later_version_asks_for_an_upgrade() {
-    let (study, body) = (Study::empty(), "\"format\":\"methwave store\",\"version\":2}\n");
-    study.write("store.json", format!("{{\"checksum\":\"{:016x}\",\n{body}", checksum(body.as_bytes())));
+    let study = Study::empty();
+    study.write("store.json", r#"{"format":"methwave-store","version":2,"checksum":0,"content":{}}"#);
     assert_refused(Store::open(&study.path("")), &["version 2", "upgrade"]);
 }
