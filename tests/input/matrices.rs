@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray};
-use arrow_ipc::writer::{FileWriter, StreamWriter};
+use arrow_ipc::CompressionType;
+use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use methwave::input::manifest::{Infinium, Manifest};
 use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 
 use crate::fixture::{Study, assert_refused, loci, tsv};
 
@@ -128,8 +131,8 @@ fn faults_name_their_line_and_cause() {
     }
 }
 
-/// [`CLEAN`] as Parquet, an Arrow file and an Arrow stream.
-fn columnar_files(last: f64) -> [Vec<u8>; 3] {
+/// [`CLEAN`] with this last value.
+fn clean_batch(last: f64) -> RecordBatch {
     let columns: [(_, ArrayRef); 5] = [
         ("chrom", Arc::new(StringArray::from(vec!["chr2", "chr1"]))),
         ("pos", Arc::new(Int64Array::from(vec![100_000, 7]))),
@@ -137,7 +140,12 @@ fn columnar_files(last: f64) -> [Vec<u8>; 3] {
         ("b", Arc::new(Float64Array::from(vec![0.25, last]))),
         ("__index_level_0__", Arc::new(StringArray::from(vec!["cg1", "cg2"]))),
     ];
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    RecordBatch::try_from_iter(columns).unwrap()
+}
+
+/// [`clean_batch`] as Parquet, an Arrow file and an Arrow stream.
+fn columnar_files(last: f64) -> [Vec<u8>; 3] {
+    let batch = clean_batch(last);
     let mut parquet = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     let mut file = FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
     let mut stream = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
@@ -152,6 +160,20 @@ fn parquet_and_arrow_give_the_same_result() {
         assert_eq!(study(&good).loci(""), LOCI);
         study(&good[..good.len() / 2]).refuses("", &["cannot be read"]);
         study(bad).refuses("", &["row 2 of column `b`"]);
+    }
+}
+
+#[test]
+fn feather_with_lz4_and_parquet_with_gzip_are_read() {
+    let batch = clean_batch(1.0);
+    let lz4 = IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME)).unwrap();
+    let gzip = WriterProperties::builder().set_compression(Compression::GZIP(Default::default())).build();
+    let mut feather = FileWriter::try_new_with_options(Vec::new(), &batch.schema(), lz4).unwrap();
+    let mut parquet = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(gzip)).unwrap();
+    feather.write(&batch).unwrap();
+    parquet.write(&batch).unwrap();
+    for file in [feather.into_inner().unwrap(), parquet.into_inner().unwrap()] {
+        assert_eq!(study(file).loci(""), LOCI);
     }
 }
 
