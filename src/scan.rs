@@ -25,10 +25,10 @@ pub use priors::{Prepared, ScanPriors};
 pub use tracks::lis_strength;
 pub use windows::{CANDIDATE, Pick};
 
-use crate::design::Relabelling;
+use crate::design::{Contrast, Relabelling};
 use crate::error::Result;
 use crate::inference::calibration::Tally;
-use crate::model::Equations;
+use crate::model::{Equations, Scale};
 use crate::store::Kind;
 use crate::study::Study;
 
@@ -47,6 +47,7 @@ pub struct Scanner<'a> {
     null: Equations,
     /// Units of effect between the compared cells.
     span: f32,
+    scale: Scale,
 }
 
 /// What the labellings found in the whole of a stretch.
@@ -90,10 +91,14 @@ pub struct Scanned {
 }
 
 impl<'a> Scanner<'a> {
-    /// `span` is the units of effect between the compared cells.
-    pub fn new(study: &'a Study<'a>, relabelling: &'a Relabelling, span: f32) -> Result<Self> {
+    /// Proportions are scanned on the arcsine scale. An interaction depends on the scale, so it is
+    /// scanned on the one that it is reported on.
+    pub fn new(study: &'a Study<'a>, relabelling: &'a Relabelling, contrast: &Contrast) -> Result<Self> {
+        let as_they_are = study.store.kind() == Kind::Signal || contrast.is_interaction();
+        let (span, scale) =
+            (contrast.comparisons[0].span as f32, if as_they_are { Scale::Identity } else { Scale::Arcsine });
         let null = Equations::fixed_only(&relabelling.space.complement(), relabelling.space.units())?;
-        Ok(Self { study, relabelling, null, span })
+        Ok(Self { study, relabelling, null, span, scale })
     }
 
     fn has_proportions(&self) -> bool {

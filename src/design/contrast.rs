@@ -53,6 +53,13 @@ pub struct Contrast {
     pub variables: Vec<usize>,
 }
 
+impl Contrast {
+    /// Whether it is a difference of differences, or otherwise compares cells of several variables.
+    pub fn is_interaction(&self) -> bool {
+        self.variables.len() > 1 && self.comparisons[0].cells.len() > 2
+    }
+}
+
 /// A comparison before it meets the model matrix.
 #[derive(Debug, Clone)]
 pub(super) struct Difference {

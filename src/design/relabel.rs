@@ -55,6 +55,17 @@ fn centred(values: &[f64], codes: &[usize]) -> Vec<f64> {
     values.iter().zip(codes).map(|(value, &code)| value - means[code]).collect()
 }
 
+/// Puts the units that are alone in their blocks into one, where they can change places.
+fn pool_lone_units(block_of: Vec<usize>) -> Vec<usize> {
+    let is_shared = |block: &usize| block_of.iter().filter(|&other| other == block).count() > 1;
+    let pooled: Vec<Option<usize>> =
+        block_of.iter().copied().map(|block| Some(block).filter(is_shared)).collect();
+    let mut blocks = pooled.clone();
+    blocks.sort_unstable();
+    blocks.dedup();
+    pooled.iter().map(|block| blocks.partition_point(|other| other < block)).collect()
+}
+
 impl Relabelling {
     /// The number of null labellings.
     pub fn nulls(&self) -> usize {
@@ -109,7 +120,7 @@ impl Design {
             .rev()
             .max_by_key(|(random, factor)| (*random, factor.levels.len()))
             .map(|(_, factor)| factor);
-        let block_of = blocks.and_then(of_units).unwrap_or(vec![0; singles]);
+        let block_of = blocks.and_then(of_units).map_or(vec![0; singles], pool_lone_units);
 
         let sloped = crossing
             .iter()

@@ -115,7 +115,12 @@ impl<'a> Test<'a> {
             folder: run.folder.join(&run.identity.tests[test]),
             plan,
             study: Study::new(&run.store, &run.samples, kept, !model.as_published),
-            locus: LocusModel::new(&run.design, contrast.clone(), model.scale(kind)?, kind != Kind::Signal)?,
+            locus: LocusModel::new(
+                &run.design,
+                contrast.clone(),
+                model.scale(kind, contrast.is_interaction())?,
+                kind != Kind::Signal,
+            )?,
             transform: Transform::new(model.wavelet, model.depth),
             sees_random_effects: run.design.relabel(contrast, 0, model.seed)?.sees_random_effects,
             origin: 0,

@@ -160,7 +160,7 @@ impl<'a> Request<'a> {
 /// Refuses the settings that do not suit the imported data.
 fn check_data(run: &Run, given: Option<&[Interval]>) -> Result<()> {
     let (settings, contigs) = (run.settings(), run.store.contigs());
-    settings.model.scale(run.store.kind())?;
+    settings.model.scale(run.store.kind(), false)?;
     settings.thresholds.check(settings.model.draws, run.store.kind() != Kind::Signal)?;
     if let (Some(given), Some(first)) = (given, contigs.first()) {
         let named: HashSet<_> = given.iter().map(|interval| canonical(&interval.chrom)).collect();

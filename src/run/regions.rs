@@ -138,10 +138,9 @@ impl Test<'_> {
             let loci: Vec<_> = regions.iter().map(|region| region.loci.clone()).collect();
             prepared.score_regions(&loci, progress, |region, scores| {
                 regions[region].score = scores[0];
-                scores
-                    .iter()
-                    .enumerate()
-                    .for_each(|(track, &score)| census.count(track, score, || scores[0]));
+                // Only a region with real evidence is taken for true signal, and so leaves the null.
+                let observed = if scores[0] > crate::scan::CANDIDATE { scores[0] } else { 0.0 };
+                scores.iter().enumerate().for_each(|(track, &score)| census.count(track, score, || observed));
             })?;
             Ok(Some(census.calibrate(regions)))
         })

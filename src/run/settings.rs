@@ -145,7 +145,7 @@ pub struct ModelSettings {
     /// Levels of the transform; short contigs get fewer
     #[arg(long, default_value_t = Self::default().depth, value_name = "N")]
     pub depth: usize,
-    /// The scale of `effect` [default: identity for counts and signals, arcsine for betas, logit as published]
+    /// The scale of `effect` [default: identity for counts, signals and interactions, arcsine for betas, logit as published]
     #[arg(long, value_enum)]
     pub scale: Option<Scale>,
     /// The seed of the draws and the relabellings
@@ -195,7 +195,7 @@ impl Default for ModelSettings {
 
 impl ModelSettings {
     /// The scale of the response for this kind of data.
-    pub fn scale(&self, kind: Kind) -> Result<Scale> {
+    pub fn scale(&self, kind: Kind, is_interaction: bool) -> Result<Scale> {
         Ok(match (kind, self.scale) {
             (Kind::Signal, None | Some(Scale::Identity)) => Scale::Identity,
             (Kind::Signal, _) => {
@@ -203,8 +203,8 @@ impl ModelSettings {
             }
             (_, Some(scale)) => scale,
             _ if self.as_published => Scale::Logit,
-            (Kind::Counts, _) => Scale::Identity,
-            (Kind::Proportions, _) => Scale::Arcsine,
+            (Kind::Proportions, _) if !is_interaction => Scale::Arcsine,
+            _ => Scale::Identity,
         })
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Scanner;
 use super::planes::{Matrix, Planes, WIDTHS};
 use super::residuals::{Facts, Residuals};
-use super::whitening::{Operator, Whitening};
+use super::whitening::{Operator, Whitening, separate_copies};
 use super::windows::{Clusters, Windows};
 use crate::error::Result;
 use crate::model::VariancePrior;
@@ -33,8 +33,9 @@ pub struct ScanPriors {
     pub gap: u32,
     /// The prior of a locus's variance before whitening.
     pub(super) plain: VariancePrior,
-    whitening: Whitening,
-    /// The same after it.
+    /// The maps of the tracks that are not whitened, and of those that are.
+    whitenings: [Whitening; 2],
+    /// The prior after whitening.
     pub(super) whitened: VariancePrior,
     /// One over the median locus's weight.
     mass_scale: f32,
@@ -51,6 +52,8 @@ pub struct Prepared<'a> {
     /// Each labelling's directions after whitening.
     pub(super) directions: Vec<Vec<Vec<f64>>>,
     pub(super) gains: Vec<f32>,
+    /// Their gains without whitening.
+    pub(super) plain_gains: Vec<f32>,
     /// For each 64 labellings, their directions before and after whitening.
     pub(super) matrices: Vec<[Matrix; 2]>,
 }
@@ -97,24 +100,29 @@ impl<'a> Scanner<'a> {
         });
         let gap = LEAST_GAP.max((1.3 * median(gaps.collect()).unwrap_or(0.0)) as u32);
         let plain = VariancePrior::fit(
-            &sample.par_iter().flat_map_iter(|part| part.variances(&part.units)).collect::<Vec<_>>(),
+            &sample
+                .par_iter()
+                .flat_map_iter(|part| part.variances(&part.units, &self.relabelling.labellings[0]))
+                .collect::<Vec<_>>(),
         );
-        let whitening = if latent_factors {
-            self.fit_whitening(&sample, &plain)
-        } else {
-            Whitening::none(self.null.samples())
-        };
+        let ((covariance, loci), space) = (self.covariance(&sample, &plain), &self.relabelling.space);
+        let none = Whitening::none(&covariance, space);
+        let whitenings =
+            [none.clone(), if latent_factors { Whitening::fit(&covariance, loci, space) } else { none }];
         let mut scan = self.prepare(ScanPriors {
             gap,
             plain,
-            whitening,
+            whitenings,
             whitened: VariancePrior::default(),
             mass_scale: 1.0,
             windows: Vec::new(),
         });
 
         let variances = sample.par_iter().flat_map_iter(|part| {
-            part.variances(&dispatch!(simd::level(), simd => scan.operator.apply(simd, &part.units)))
+            part.variances(
+                &dispatch!(simd::level(), simd => scan.operator.apply(simd, &part.units)),
+                &scan.directions[0],
+            )
         });
         scan.priors.whitened = VariancePrior::fit(&variances.collect::<Vec<_>>());
         let masses = sample
@@ -139,17 +147,27 @@ impl<'a> Scanner<'a> {
 
     /// Applies the priors to the labellings.
     pub fn prepare(&'a self, priors: ScanPriors) -> Prepared<'a> {
-        let (directions, gains) = priors.whitening.labellings(self.relabelling);
+        let [(_, plain_gains), (directions, gains)] =
+            priors.whitenings.each_ref().map(|map| map.labellings(self.relabelling));
         let both = self.relabelling.labellings.chunks(ROW).zip(directions.chunks(ROW));
         let matrices = both
             .map(|(plain, whitened)| {
                 [plain, whitened].map(|labellings| Matrix::new(labellings.iter().flatten()))
             })
             .collect();
-        Prepared { scanner: self, operator: priors.whitening.operator(), priors, directions, gains, matrices }
+        Prepared {
+            scanner: self,
+            operator: priors.whitenings[1].operator(),
+            plain_gains,
+            priors,
+            directions,
+            gains,
+            matrices,
+        }
     }
 
-    fn fit_whitening(&self, sample: &[Residuals], prior: &VariancePrior) -> Whitening {
+    /// The summed outer products of the standardised residuals, and the number of loci in them.
+    fn covariance(&self, sample: &[Residuals], prior: &VariancePrior) -> (Vec<Vec<f64>>, usize) {
         let labellings = Matrix::new(self.relabelling.labellings.iter().flatten());
         let standardise =
             |part| dispatch!(simd::level(), simd => self.standardise(simd, part, prior, &labellings));
@@ -171,12 +189,9 @@ impl<'a> Scanner<'a> {
         });
         let (products, units): (Vec<_>, _) = (products.collect(), self.null.samples());
         let entry = |a: usize, b: usize| products.iter().map(|own| f64::from(own[a.max(b)][a.min(b)])).sum();
-        let covariance = (0..units).map(|a| (0..units).map(|b| entry(a, b)).collect()).collect();
-        Whitening::fit(
-            covariance,
-            fits.iter().filter(|&&fit| fit <= worst).count() * RUN,
-            self.relabelling.space.dimension(),
-        )
+        let mut covariance: Vec<_> = (0..units).map(|a| (0..units).map(|b| entry(a, b)).collect()).collect();
+        separate_copies(&mut covariance);
+        (covariance, fits.iter().filter(|&&fit| fit <= worst).count() * RUN)
     }
 
     /// Residuals of unit variance, and for each run the largest share that a labelling explains.

@@ -8,7 +8,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Scanner;
-use super::planes::Planes;
+use super::planes::{Matrix, Planes};
 use crate::error::Result;
 use crate::model::{Cells, Scale, Solver, Trend, lanes};
 use crate::simd::{self, LANES};
@@ -76,12 +76,15 @@ impl Residuals {
         self.facts.row(3)[locus] > 0.0
     }
 
-    /// For each locus, the point that it gives a variance prior when its sum of squares is in `units`.
-    pub fn variances(&self, units: &Planes) -> Vec<(f32, f32, Trend<f32>)> {
-        let mut points = Vec::new();
+    /// The points that the loci give a variance prior: what the true `directions` leave of `units`.
+    /// With the signal left in, the trend would learn it as the noise of half-methylated loci.
+    pub fn variances(&self, units: &Planes, directions: &[Vec<f64>]) -> Vec<(f32, f32, Trend<f32>)> {
+        let (mut points, mut roots) = (Vec::new(), Planes::default());
+        dispatch!(simd::level(), simd => Matrix::new(directions).multiply(simd, units, &mut roots));
         dispatch!(simd::level(), simd => for first in units.starts() {
             let Facts { df, trend, .. } = self.facts(simd, first);
-            let variance = units.squares(simd, 0..units.rows(), first) / df;
+            let df = (df - directions.len() as f32).max(1.0);
+            let variance = (units.squares(simd, 0..units.rows(), first) - roots.squares(simd, 0..roots.rows(), first)) / df;
             let own = 0..LANES.min(units.loci - first);
             points.extend(own.map(|lane| (variance[lane], df[lane], Trend { level: trend.level[lane], cover: trend.cover[lane] })));
         });
@@ -106,7 +109,7 @@ impl Scanner<'_> {
     #[simd]
     fn append<S: Simd>(&self, simd: S, cells: &Cells, residuals: &mut Residuals) {
         let (unit_of, zero) = (&self.relabelling.unit_of, f32x16::splat(simd, 0.0));
-        let scale = if self.has_proportions() { Scale::Arcsine } else { Scale::Identity };
+        let (scale, on_arcsine) = (self.scale, self.scale == Scale::Arcsine);
         let mut solver = Solver::new(simd, &self.null);
         let (mut sums, mut halves) = (vec![[zero; 3]; self.null.samples()], [Vec::new(), Vec::new()]);
         for first in (0..cells.len()).step_by(LANES) {
@@ -119,7 +122,7 @@ impl Scanner<'_> {
                 let at = sample * cells.len() + first;
                 let (mut value, weight) =
                     (scale.apply(lanes(simd, &cells.values, at)), lanes(simd, &cells.weights, at));
-                if !cells.depths.is_empty() {
+                if on_arcsine && !cells.depths.is_empty() {
                     value -= expected_arcsine(lanes(simd, &cells.depths, at), step, place - step);
                 }
                 let [sum, total, present] = sums[unit];
@@ -156,7 +159,7 @@ impl Scanner<'_> {
                 );
             }
             let trend = Trend::new(self.has_proportions().then_some(mean), weight);
-            let slope = varies.select((spread / weight).sqrt(), zero);
+            let slope = varies.select(((if on_arcsine { spread } else { zero + 1.0 }) / weight).sqrt(), zero);
             for (row, values) in [df.max(2.0), trend.level, trend.cover, slope].into_iter().enumerate() {
                 residuals.facts.set(row, at, values);
             }

@@ -102,11 +102,11 @@ impl Prepared<'_> {
         for (group, [plain, _]) in self.matrices.iter().enumerate() {
             plain.multiply(simd, &residuals.units, roots);
             for (track, row) in (group * ROW..).zip((0..roots.rows()).step_by(tested)) {
-                let mut largest = zero;
+                let (mut largest, gain) = (zero, self.plain_gains[track]);
                 for first in own.clone().step_by(LANES) {
                     let real = fearless_simd::mask32x16::from_bitmask(simd, own_lanes(first, &own));
                     let fitted = real.select(roots.squares(simd, row..row + tested, first), zero);
-                    let per_error = ((zero + df)
+                    let per_error = ((zero + df * gain)
                         / (shared.get(simd, TOTAL, first) - fitted).max(fitted * 1e-6 + 1e-30))
                     .sqrt();
                     let root = if tested == 1 {

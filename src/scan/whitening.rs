@@ -3,15 +3,17 @@
 //! With Σ the covariance between units of the standardised residuals, a labelling x is tested along
 //! Σ⁻¹x, as in generalised least squares. True signal adds a multiple of xx′ to Σ, which leaves that
 //! direction as it is but would shrink the statistic, as genomic control does. Each labelling's
-//! *gain* undoes that: it takes the noise from each unit's variance given all the others.
+//! *gain* undoes that: it takes the noise from each unit's own variance, which neither signal nor
+//! factors inflate. That also evens out the labellings when one group is noisier than the other.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rand::prelude::*;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::planes::{Matrix, Planes};
-use crate::design::Relabelling;
+use crate::design::{Relabelling, Space};
 use crate::linear::{Basis, add_scaled, dot};
 
 /// The most factors. Beyond them the noise is taken to be even.
@@ -29,6 +31,8 @@ pub(super) struct Whitening {
     factors: Vec<Vec<f64>>,
     /// For each factor, what a unit of it adds to the result.
     mixes: Vec<Vec<f64>>,
+    /// Each unit's variance, as far as the map leaves it.
+    variances: Vec<f64>,
 }
 
 /// The map in single precision, for many loci at once.
@@ -49,14 +53,32 @@ fn normalise(covariance: &mut [Vec<f64>], dimension: usize) {
     covariance.iter_mut().flatten().for_each(|value| *value *= dimension as f64 / trace.max(1e-300));
 }
 
+/// Gives the difference between two copies of one sample an ordinary variance. It has none, and would
+/// otherwise draw all the weight.
+pub(super) fn separate_copies(covariance: &mut [Vec<f64>]) {
+    let units = covariance.len();
+    let typical = (0..units).map(|unit| covariance[unit][unit]).sum::<f64>() / units as f64;
+    for (a, b) in (0..units).flat_map(|a| (0..a).map(move |b| (a, b))) {
+        if covariance[a][a] + covariance[b][b] - 2.0 * covariance[a][b] < 1e-3 * covariance[a][a].min(typical)
+        {
+            for (row, column, sign) in [(a, a, 1.0), (b, b, 1.0), (a, b, -1.0), (b, a, -1.0)] {
+                covariance[row][column] += sign * typical / 2.0;
+            }
+        }
+    }
+}
+
 impl Whitening {
-    /// The map that changes nothing.
-    pub fn none(units: usize) -> Self {
-        Self { scales: vec![1.0; units], rest: 1.0, factors: Vec::new(), mixes: Vec::new() }
+    /// The map that changes nothing, for this covariance.
+    pub fn none(covariance: &[Vec<f64>], space: &Space) -> Self {
+        let scales = vec![1.0; covariance.len()];
+        Self { scales, rest: 1.0, factors: Vec::new(), mixes: Vec::new(), variances: Vec::new() }
+            .with_variances(covariance, space)
     }
 
-    /// From the summed outer products of the residuals of some `loci`, in a space of this dimension.
-    pub fn fit(mut covariance: Vec<Vec<f64>>, loci: usize, dimension: usize) -> Self {
+    /// From the summed outer products of the residuals of some `loci`.
+    pub fn fit(products: &[Vec<f64>], loci: usize, space: &Space) -> Self {
+        let (mut covariance, dimension) = (products.to_vec(), space.dimension());
         let units = covariance.len();
         let ridge = RIDGE + 5.0 * dimension as f64 / loci.max(1) as f64;
         let mut scales = vec![1.0; units];
@@ -100,7 +122,42 @@ impl Whitening {
             rows.iter().zip(&factors).for_each(|(row, axis)| add_scaled(&mut mix, row[factor], axis));
             mix
         };
-        Self { scales, rest, mixes: (0..factors.len()).map(mix).collect(), factors }
+        Self { scales, rest, mixes: (0..factors.len()).map(mix).collect(), factors, variances: Vec::new() }
+            .with_variances(products, space)
+    }
+
+    /// Finds the independent variances that would give each unit, once the map has freed it of the
+    /// others, the variance that it has.
+    fn with_variances(mut self, covariance: &[Vec<f64>], space: &Space) -> Self {
+        let units = covariance.len();
+        let probe = |unit: usize| {
+            let alone = space.project(&(0..units).map(|other| f64::from(other == unit)).collect::<Vec<_>>());
+            let weights = self.weights(&self.whiten(&alone), space);
+            (
+                dot(&weights, &times(covariance, &weights)),
+                weights.iter().map(|weight| weight * weight).collect(),
+            )
+        };
+        let (found, squares): (Vec<f64>, Vec<Vec<f64>>) = (0..units).into_par_iter().map(probe).unzip();
+        let total: f64 = squares.iter().flatten().sum();
+        let typical = (found.iter().sum::<f64>() / total).max(1e-30);
+        self.variances = vec![typical; units];
+        for _ in 0..20 {
+            let expected = times(&squares, &self.variances);
+            for ((variance, found), expected) in self.variances.iter_mut().zip(&found).zip(expected) {
+                *variance = (*variance * found / expected.max(1e-300)).clamp(0.01 * typical, 100.0 * typical);
+            }
+        }
+        self
+    }
+
+    fn whiten(&self, vector: &[f64]) -> Vec<f64> {
+        self.low_rank(&self.factors, &self.mixes, &self.scaled(vector))
+    }
+
+    /// The weight that a direction after whitening puts on each unit's value.
+    fn weights(&self, direction: &[f64], space: &Space) -> Vec<f64> {
+        space.project(&self.scaled(&self.low_rank(&self.mixes, &self.factors, direction)))
     }
 
     fn scaled(&self, vector: &[f64]) -> Vec<f64> {
@@ -119,23 +176,18 @@ impl Whitening {
 
     /// Each labelling's orthonormal directions after whitening, and its gain.
     pub fn labellings(&self, relabelling: &Relabelling) -> (Vec<Vec<Vec<f64>>>, Vec<f32>) {
-        let space = &relabelling.space;
-        let whiten = |vector: &[f64]| self.low_rank(&self.factors, &self.mixes, &self.scaled(vector));
-        let own_variance = |unit: usize| {
-            let alone =
-                space.project(&(0..space.units()).map(|other| f64::from(other == unit)).collect::<Vec<_>>());
-            let whitened = whiten(&alone);
-            dot(&alone, &alone) / dot(&whitened, &whitened).max(1e-12)
-        };
-        let variances: Vec<f64> = (0..space.units()).map(own_variance).collect();
         let noise = |direction: &Vec<f64>| {
-            let weights = space.project(&self.scaled(&self.low_rank(&self.mixes, &self.factors, direction)));
-            weights.iter().zip(&variances).map(|(weight, variance)| weight * weight * variance).sum::<f64>()
+            let weights = self.weights(direction, &relabelling.space);
+            weights
+                .iter()
+                .zip(&self.variances)
+                .map(|(weight, variance)| weight * weight * variance)
+                .sum::<f64>()
         };
         let directions: Vec<_> = relabelling
             .labellings
             .iter()
-            .map(|own| Basis::spanning(own.iter().map(|direction| whiten(direction))).vectors)
+            .map(|own| Basis::spanning(own.iter().map(|direction| self.whiten(direction))).vectors)
             .collect();
         let noises: Vec<f64> = directions.iter().map(|own| own.iter().map(noise).sum()).collect();
         let mut sorted = noises.clone();

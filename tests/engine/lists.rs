@@ -5,7 +5,7 @@ use std::fs;
 use methwave::simulate::{Data, Plan, Settings};
 use rayon::prelude::*;
 
-use crate::study::{Finished, Study, mean};
+use crate::study::{Finished, Noise, Study, mean};
 
 /// The true regions of a study on one contig: start, end and difference.
 fn truth(study: &Study) -> Vec<[f64; 3]> {
@@ -173,4 +173,62 @@ fn an_uncovered_sample_counts_for_nothing() {
                 && samples == normal[2] + tumour[2]
         );
     }
+}
+
+/// Betas of two groups around a level that varies by locus. `value` gives each sample's departure.
+fn two_groups(sizes: [usize; 2], loci: usize, seed: u64, value: impl Fn(usize, bool, f64) -> f64) -> Study {
+    let (mut noise, samples) = (Noise::new(seed), sizes[0] + sizes[1]);
+    let mut row = |locus: usize| {
+        let level = [0.1, 0.9][locus % 2] + 0.02 * noise.normal();
+        (0..samples)
+            .map(|sample| (level + value(locus, sample >= sizes[0], noise.normal())).clamp(0.0, 1.0))
+            .collect()
+    };
+    let sheet = (0..samples).fold("sample,group\n".to_owned(), |sheet, i| {
+        sheet + &format!("s{i},{}\n", ["a", "b"][usize::from(i >= sizes[0])])
+    });
+    Study::of_matrix(&sheet, &(0..loci).map(&mut row).collect::<Vec<_>>(), "~ group", "group")
+}
+
+#[test]
+fn a_noisier_group_is_no_difference() {
+    for sizes in [[10, 10], [15, 5]] {
+        let any_call = |seed: u64| {
+            let study =
+                two_groups(sizes, 2000, seed, |_, second, noise| noise * if second { 0.012 } else { 0.004 });
+            let calls = study.run("run", |settings| settings.model.draws = 100).summary.calls;
+            [calls.regions, calls.simbas, calls.lis].map(|calls| f64::from(calls > 0))
+        };
+        let runs: Vec<_> = (0..20).into_par_iter().map(any_call).collect();
+        assert!((0..3).all(|list| mean(runs.iter().map(|run| run[list])) <= 0.2), "{sizes:?}");
+    }
+}
+
+#[test]
+fn strong_lone_loci_are_found_where_no_other_locus_is_half_methylated() {
+    let study = two_groups([4, 4], 4000, 1, |locus, second, noise| {
+        0.02 * noise + 0.7 * f64::from(second && locus % 40 == 0)
+    });
+    let run = study.run("run", |_| ());
+    assert!(run.sites("lis_q").iter().step_by(40).all(|&q| q <= 0.05));
+    assert!(called(&run).iter().filter(|region| region[2] > 0.6).count() >= 95);
+}
+
+#[test]
+fn one_true_region_does_not_carry_the_other_given_ones() {
+    let false_calls = |seed: u64| {
+        let study = two_groups([8, 8], 500, seed, |locus, second, noise| {
+            0.01 * noise + 0.05 * f64::from(second && locus < 10)
+        });
+        let bed: String =
+            (0..5).map(|region| format!("chr1\t{}\t{}\n", 1000 * region, 1000 * (region + 1))).collect();
+        fs::write(study.path("given.bed"), bed).unwrap();
+        let calls = study
+            .run("run", |settings| settings.thresholds.regions = Some(study.path("given.bed")))
+            .summary
+            .calls;
+        assert!(calls.regions >= 1);
+        (calls.regions - 1) as f64 / calls.regions as f64
+    };
+    assert!(mean((0..30).map(false_calls)) < 0.1);
 }
