@@ -43,6 +43,13 @@ pub struct ScanPriors {
     pub(super) windows: Vec<VariancePrior>,
 }
 
+impl ScanPriors {
+    /// Each unit's noise across the genome, as a variance in arbitrary units.
+    pub fn unit_variances(&self) -> &[f64] {
+        &self.whitenings[0].variances
+    }
+}
+
 /// The priors with the labellings, ready to scan.
 #[derive(Debug)]
 pub struct Prepared<'a> {
@@ -107,8 +114,8 @@ impl<'a> Scanner<'a> {
         );
         let ((covariance, loci), space) = (self.covariance(&sample, &plain), &self.relabelling.space);
         let none = Whitening::none(&covariance, space);
-        let whitenings =
-            [none.clone(), if latent_factors { Whitening::fit(&covariance, loci, space) } else { none }];
+        let covariance = if latent_factors { covariance } else { none.independent_covariance(space) };
+        let whitenings = [none, Whitening::fit(&covariance, loci, space)];
         let mut scan = self.prepare(ScanPriors {
             gap,
             plain,

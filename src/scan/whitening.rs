@@ -32,7 +32,7 @@ pub(super) struct Whitening {
     /// For each factor, what a unit of it adds to the result.
     mixes: Vec<Vec<f64>>,
     /// Each unit's variance, as far as the map leaves it.
-    variances: Vec<f64>,
+    pub variances: Vec<f64>,
 }
 
 /// The map in single precision, for many loci at once.
@@ -46,6 +46,11 @@ pub(super) struct Operator {
 
 fn times(matrix: &[Vec<f64>], vector: &[f64]) -> Vec<f64> {
     matrix.iter().map(|row| dot(row, vector)).collect()
+}
+
+/// The residuals of a value of 1 in one unit alone.
+fn alone(unit: usize, space: &Space) -> Vec<f64> {
+    space.project(&(0..space.units()).map(|other| f64::from(other == unit)).collect::<Vec<_>>())
 }
 
 fn normalise(covariance: &mut [Vec<f64>], dimension: usize) {
@@ -131,8 +136,7 @@ impl Whitening {
     fn with_variances(mut self, covariance: &[Vec<f64>], space: &Space) -> Self {
         let units = covariance.len();
         let probe = |unit: usize| {
-            let alone = space.project(&(0..units).map(|other| f64::from(other == unit)).collect::<Vec<_>>());
-            let weights = self.weights(&self.whiten(&alone), space);
+            let weights = self.weights(&self.whiten(&alone(unit, space)), space);
             (
                 dot(&weights, &times(covariance, &weights)),
                 weights.iter().map(|weight| weight * weight).collect(),
@@ -149,6 +153,20 @@ impl Whitening {
             }
         }
         self
+    }
+
+    /// The covariance that the residuals would have if the units were independent.
+    pub fn independent_covariance(&self, space: &Space) -> Vec<Vec<f64>> {
+        let row = |unit: usize| {
+            space.project(
+                &alone(unit, space)
+                    .iter()
+                    .zip(&self.variances)
+                    .map(|(weight, variance)| weight * variance)
+                    .collect::<Vec<_>>(),
+            )
+        };
+        (0..space.units()).map(row).collect()
     }
 
     fn whiten(&self, vector: &[f64]) -> Vec<f64> {
