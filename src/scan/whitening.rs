@@ -86,15 +86,13 @@ impl Whitening {
         let (mut covariance, dimension) = (products.to_vec(), space.dimension());
         let units = covariance.len();
         let ridge = RIDGE + 5.0 * dimension as f64 / loci.max(1) as f64;
-        let mut scales = vec![1.0; units];
+
         normalise(&mut covariance, dimension);
-        if dimension > MOST_FACTORS {
-            scales = (0..units).map(|unit| 1.0 / (covariance[unit][unit] + ridge).sqrt()).collect();
-            for (row, left) in covariance.iter_mut().zip(&scales) {
-                row.iter_mut().zip(&scales).for_each(|(value, right)| *value *= left * right);
-            }
-            normalise(&mut covariance, dimension);
+        let scales: Vec<f64> = (0..units).map(|unit| 1.0 / (covariance[unit][unit] + ridge).sqrt()).collect();
+        for (row, left) in covariance.iter_mut().zip(&scales) {
+            row.iter_mut().zip(&scales).for_each(|(value, right)| *value *= left * right);
         }
+        normalise(&mut covariance, dimension);
         let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(0);
         let mut factors: Vec<Vec<f64>> = (0..dimension.min(MOST_FACTORS))
             .map(|_| (0..units).map(|_| random.random_range(-1.0..1.0)).collect())
