@@ -11,11 +11,13 @@ mod lattice;
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 pub use family::Wavelet;
 use lattice::Lattice;
 
 use crate::genome::cut;
-use crate::simd::{ROW, Row};
+use crate::simd::{self, ROW, Row};
 
 /// The deepest transform on offer.
 pub const MOST_LEVELS: usize = 12;
@@ -129,13 +131,10 @@ impl Transform {
             let supply = |own: Range<usize>, rows: &mut [Row]| {
                 let (even, odd) =
                     ((start + own.start).next_multiple_of(2) - start, ((start + own.start) | 1) - start);
-                for (row, smooth) in rows[even..own.end]
-                    .iter_mut()
-                    .step_by(2)
-                    .zip(&coarse[(start + even) / 2 - coarse_start..])
-                {
-                    *row = *smooth;
-                }
+                let smooth = &coarse[(start + even) / 2 - coarse_start..];
+                dispatch!(simd::level(), simd => for (row, smooth) in rows[even..own.end].iter_mut().step_by(2).zip(smooth) {
+                    row.store(smooth.load(simd));
+                });
                 fill(Slots {
                     rows: &mut rows[odd..own.end],
                     stride: 2,

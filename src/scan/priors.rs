@@ -1,6 +1,7 @@
 //! What the scan learns once from a subsample, and the weighted vectors that it then makes of any loci.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
@@ -61,6 +62,8 @@ pub struct Prepared<'a> {
     pub(super) gains: Vec<f32>,
     /// Their gains without whitening.
     pub(super) plain_gains: Vec<f32>,
+    /// For each width, the least ratio of sums of squares that can make a candidate.
+    pub(super) least_ratios: OnceLock<Vec<f32>>,
     /// For each 64 labellings, their directions before and after whitening.
     pub(super) matrices: Vec<[Matrix; 2]>,
 }
@@ -165,6 +168,7 @@ impl<'a> Scanner<'a> {
         Prepared {
             scanner: self,
             operator: priors.whitenings[1].operator(),
+            least_ratios: OnceLock::new(),
             plain_gains,
             priors,
             directions,

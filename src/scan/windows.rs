@@ -116,7 +116,7 @@ pub(super) struct Windows<'a> {
     bonus: Planes,
     /// The degrees of freedom of each width, and the least ratio that can make a candidate.
     pub df: Vec<f32>,
-    least: Vec<f32>,
+    least: &'a [f32],
     scratch: Vec<f32>,
     earlier: Planes,
 }
@@ -220,14 +220,17 @@ impl<'a> Windows<'a> {
                 total.set(width, first, starts.select(squares, f32x16::splat(simd, f32::INFINITY)));
             }
         }
-        let enough = |df: f32, ratio: f64| {
-            evidence(f32x16::splat(simd, ratio as f32), df, scan.scanner.tested())[0] > CANDIDATE - 0.7
-        };
-        let mut least: Vec<f32> = df
-            .iter()
-            .map(|&df| libm::exp(bisect(-12.0, 12.0, |log| enough(df, libm::exp(log)))) as f32)
-            .collect();
-        least.resize(WIDTHS.len(), 1.0);
+        let tested = scan.scanner.tested();
+        let least = scan.least_ratios.get_or_init(|| {
+            // No bonus exceeds ln 2.
+            let enough = |df: f32, log: f64| {
+                evidence(f32x16::splat(simd, libm::exp(log) as f32), df, tested)[0] > CANDIDATE - 0.7
+            };
+            let least = |width: usize| {
+                df.get(width).map_or(1.0, |&df| libm::exp(bisect(-12.0, 12.0, |log| enough(df, log))) as f32)
+            };
+            (0..WIDTHS.len()).map(least).collect()
+        });
         Self { scan, clusters, total, bonus, df, least, scratch: Vec::new(), earlier: Planes::default() }
     }
 
