@@ -1,7 +1,7 @@
 //! The cheap statistics, for the true labels and for every relabelling.
 //!
-//! Nothing here looks at the labels until the last step, so that all labellings are treated alike
-//! and the relabelled ones are a true null. Each locus becomes a vector of residuals of the model
+//! Apart from the variance priors, nothing here looks at the labels until the last step, so that the
+//! relabelled tracks are a true null. Each locus becomes a vector of residuals of the model
 //! without the tested term (`residuals`). The noise that samples share across the genome is
 //! discounted (`whitening`). A labelling's statistic for a locus or a window is then the part of the
 //! window's summed vector that lies along that labelling (`windows`). [`Prepared::scan`] counts

@@ -128,7 +128,7 @@ impl<'a, S: Simd> Solver<'a, S> {
 
         self.factor.copy_from_slice(&self.sums[..entries]);
         for group in 1..equations.groups {
-            let log_ratio = parameters[equations.parameters.len() - equations.groups + group];
+            let log_ratio = parameters[equations.parameters.len() + group - equations.groups];
             let precision = exp_double(-log_ratio);
             for (entry, sum) in self.factor.iter_mut().zip(&self.sums[group * entries..]) {
                 *entry += *sum * precision;
