@@ -4,6 +4,7 @@ mod contrast;
 mod expression;
 mod formula;
 mod matrix;
+mod noise;
 mod relabel;
 mod tokens;
 mod variable;
@@ -11,6 +12,7 @@ mod variable;
 use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast, Group};
+pub use noise::Imbalance;
 pub use relabel::{Relabelling, Space};
 pub use variable::{Factor, Values};
 
@@ -37,7 +39,7 @@ pub struct DesignSettings {
     /// The level that others are compared with [default: the first in sorted order]
     #[arg(long, value_name = "COLUMN=LEVEL")]
     pub reference: Vec<String>,
-    /// Give each level of this column its own residual variance
+    /// Give each level of this column its own residual variance [default: the tested groups, if a small one is noisier]
     #[arg(long, value_name = "COLUMN")]
     pub variance_by: Option<String>,
     /// Analyse differences within the pairs of (1|pair), instead of fitting a random effect

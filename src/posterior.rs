@@ -28,7 +28,7 @@ pub use summary::{Counts, RegionPosterior, Sweep};
 
 use crate::error::Result;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
-use crate::simd::Row;
+use crate::simd::{ROW, Row};
 use crate::study::Study;
 use crate::wavelet::{Scratch, Transform};
 
@@ -81,13 +81,32 @@ impl Model<'_> {
         Ok(fits)
     }
 
+    /// Each sample's mean squared standardised residual, over those of these loci that it covers.
+    pub fn mean_squares(&self, stretches: &[Range<usize>]) -> Result<Vec<f64>> {
+        let residuals = Residuals::Standardised { keep_random: self.sees_random_effects, fold: false };
+        let mut sums = vec![(0.0, 0.0_f64); self.study.samples()];
+        for loci in stretches {
+            for (rows, sums) in
+                self.fit_loci(loci.clone(), residuals)?.residuals.iter().zip(sums.chunks_mut(ROW))
+            {
+                for row in rows {
+                    for ((squares, count), &value) in sums.iter_mut().zip(row.values()) {
+                        *squares += f64::from(value * value);
+                        *count += f64::from(value != 0.0);
+                    }
+                }
+            }
+        }
+        Ok(sums.iter().map(|(squares, count)| squares / count.max(1.0)).collect())
+    }
+
     /// Fits the posterior of these loci, which rests on those within twice the transform's reach.
     pub fn fit(&self, loci: Range<usize>, priors: &Priors, with_components: bool) -> Result<Fitted> {
         let held = self.study.genome.around(&loci, 2 * self.transform.reach());
         let residuals = if self.as_published {
             Residuals::Completed
         } else {
-            Residuals::Standardised { keep_random: self.sees_random_effects }
+            Residuals::Standardised { keep_random: self.sees_random_effects, fold: true }
         };
         let mut fits = self.fit_loci(held.clone(), residuals)?;
         let moderated = self.locus.moderate(&mut fits, &priors.variance);

@@ -7,6 +7,8 @@ pub(crate) mod writer;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt16Type, UInt32Type};
@@ -71,6 +73,8 @@ pub struct Store {
     contigs: Vec<Contig>,
     /// Each block's first locus, file, and index within that file.
     blocks: Vec<(usize, usize, usize)>,
+    /// Which blocks have passed their checksum. Their files never change, so once is enough.
+    checked: Vec<AtomicBool>,
     decoder: FileDecoder,
 }
 
@@ -105,7 +109,8 @@ impl Store {
             return Err(Error::damaged(&dir.join(manifest::FILE), "its contigs and blocks disagree"));
         }
         let decoder = FileDecoder::new(manifest.layout.schema(), MetadataVersion::V5);
-        Ok(Self { dir: dir.into(), manifest, contigs, blocks, decoder })
+        let checked = blocks.iter().map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { dir: dir.into(), manifest, contigs, blocks, checked, decoder })
     }
 
     /// The folder.
@@ -230,19 +235,23 @@ impl Store {
     /// Maps each block that overlaps `loci` in turn, and passes it with the rows that do.
     fn visit(&self, loci: Range<usize>, mut take: impl FnMut(&RecordBatch, Range<usize>)) -> Result<()> {
         let start = self.blocks.partition_point(|block| block.0 <= loci.start).saturating_sub(1);
-        for &(first, file, within) in self.blocks[start..].iter().take_while(|block| block.0 < loci.end) {
+        let blocks = self.blocks[start..].iter().take_while(|block| block.0 < loci.end);
+        for (&(first, file, within), checked) in blocks.zip(&self.checked[start..]) {
             let file = &self.manifest.files[file];
-            let batch =
-                self.decode(&self.dir.join(self.manifest.folder()).join(&file.name), &file.blocks[within])?;
+            let path = self.dir.join(self.manifest.folder()).join(&file.name);
+            let batch = self.decode(&path, &file.blocks[within], checked)?;
             let end = batch.num_rows().min(loci.end - first);
             take(&batch, loci.start.saturating_sub(first).min(end)..end);
         }
         Ok(())
     }
 
-    fn decode(&self, path: &Path, entry: &BlockEntry) -> Result<RecordBatch> {
+    fn decode(&self, path: &Path, entry: &BlockEntry, checked: &AtomicBool) -> Result<RecordBatch> {
         let map = files::map(path, entry.offset..entry.offset + entry.bytes)?;
-        files::verify(path, &map, entry.checksum)?;
+        if !checked.load(Relaxed) {
+            files::verify(path, &map, entry.checksum)?;
+            checked.store(true, Relaxed);
+        }
         // A message starts with a marker and the length of its metadata.
         let metadata = map.first_chunk().map_or(0, |start| (u64::from_le_bytes(*start) >> 32) as i32) + 8;
         let block = arrow_ipc::Block::new(0, metadata, entry.bytes as i64 - i64::from(metadata));

@@ -186,7 +186,7 @@ impl Design {
     }
 
     /// The model's columns under the null, and the tested ones freed of them.
-    fn split(&self, contrast: &Contrast) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
+    pub(super) fn split(&self, contrast: &Contrast) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
         let combine = |weights: &[f64]| {
             let mut column = vec![0.0; self.samples];
             weights

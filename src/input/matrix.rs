@@ -34,6 +34,15 @@ pub trait Cells {
     fn number(&self, column: usize) -> Result<f64>;
     fn integer(&self, column: usize) -> Result<u32>;
     fn bad_cell(&self, column: usize, problem: &str) -> Error;
+
+    /// The numbers in these columns. In a loop of their own, no branch waits for a division.
+    #[inline(never)]
+    fn numbers(&self, columns: &[usize], numbers: &mut [f64]) -> Result<()> {
+        for (number, &column) in numbers.iter_mut().zip(columns) {
+            *number = self.number(column)?;
+        }
+        Ok(())
+    }
 }
 
 impl Cells for Row<'_> {
@@ -73,6 +82,7 @@ pub struct Matrix {
 struct Parser {
     batch: Batch,
     bytes: Vec<u8>,
+    numbers: Vec<f64>,
     /// Rows that the manifest lacks, rows without a place, and values that failed detection.
     dropped: [u64; 3],
 }
@@ -167,6 +177,7 @@ impl Matrix {
     fn parser(&self) -> Parser {
         let mut parser = Parser::default();
         parser.batch.records.clear(self.columns.values.len());
+        parser.numbers.resize(self.columns.values.len(), 0.0);
         parser
     }
 
@@ -237,10 +248,9 @@ impl Matrix {
         }
         let start = records.cells.len();
         records.cells.resize(start + records.width, 0);
-        for (cell, &column) in records.cells[start..].iter_mut().zip(&self.columns.values) {
-            let value = scale::convert(self.scale, row.number(column)?);
-            *cell = value.ok_or_else(|| row.bad_cell(column, scale::out_of_range(self.scale)))?.to_bits();
-        }
+        row.numbers(&self.columns.values, &mut parser.numbers)?;
+        scale::convert_all(self.scale, &parser.numbers, &mut records.cells[start..])
+            .map_err(|at| row.bad_cell(self.columns.values[at], scale::out_of_range(self.scale)))?;
         for (cell, &column) in records.cells[start..].iter_mut().zip(&self.columns.detection) {
             let p = row.number(column)?;
             if scale::convert(Values::Beta, p).is_none() {

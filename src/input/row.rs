@@ -242,11 +242,11 @@ impl Splitter {
         let (mut cursor, mut line) = (self.cursor, self.line);
         while let Some(text) = self.chunk.bytes[cursor..].first_chunk() {
             let (mut bits, lines) = marks_from(&self.marks, cursor);
-            let ends = [(); N].map(|()| {
-                let end = bits.trailing_zeros() as usize;
+            let mut ends = [0; N];
+            for end in &mut ends {
+                *end = bits.trailing_zeros() as usize;
                 bits &= bits.wrapping_sub(1);
-                end
-            });
+            }
             if lines == 0
                 || ends[N - 1] != lines.trailing_zeros() as usize
                 || !take(line + 1, &ShortLine { text, ends })?
@@ -326,8 +326,9 @@ impl Splitter {
 #[inline(always)]
 fn marks_from(marks: &[[u64; 2]], base: usize) -> (u64, u64) {
     let (low, high) = (marks[base / 64], marks[base / 64 + 1]);
-    let [fields, lines] =
-        [0, 1].map(|kind| ((u128::from(high[kind]) << 64 | u128::from(low[kind])) >> (base % 64)) as u64);
+    let shifted =
+        |kind: usize| ((u128::from(high[kind]) << 64 | u128::from(low[kind])) >> (base % 64)) as u64;
+    let (fields, lines) = (shifted(0), shifted(1));
     (fields & (lines ^ lines.wrapping_sub(1)), lines)
 }
 

@@ -55,6 +55,23 @@ pub fn convert(scale: Values, number: f64) -> Option<f32> {
     }
 }
 
+/// Stores the bits of each converted number. The error is the place of one that is out of range.
+pub fn convert_all(scale: Values, numbers: &[f64], cells: &mut [u32]) -> Result<(), usize> {
+    // Betas that need no correction, the commonest rows, go through vectors.
+    if scale == Values::Beta
+        && !numbers.iter().fold(false, |any, &number| any | (number < 0.0) | (number > 1.0))
+    {
+        cells.iter_mut().zip(numbers).for_each(|(cell, &number)| {
+            *cell = if number.is_nan() { f32::NAN } else { number as f32 }.to_bits()
+        });
+        return Ok(());
+    }
+    for (at, (cell, &number)) in cells.iter_mut().zip(numbers).enumerate() {
+        *cell = convert(scale, number).ok_or(at)?.to_bits();
+    }
+    Ok(())
+}
+
 /// What is wrong with a number that [`convert`] refuses.
 pub fn out_of_range(scale: Values) -> &'static str {
     match scale {

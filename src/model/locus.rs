@@ -26,6 +26,9 @@ pub enum Residuals {
     Standardised {
         /// Whether the random effects stay in them.
         keep_random: bool,
+        /// Whether the samples beyond 64 are added to the first 64 with random signs. The sums have the
+        /// same correlation between loci, in one row.
+        fold: bool,
     },
     /// The response, with its fitted value where it is missing.
     Completed,
@@ -117,7 +120,11 @@ impl LocusModel {
 
     /// Room for the fits of this many loci.
     pub fn empty_fits(&self, loci: usize, residuals: Residuals) -> LocusFits {
-        let curves = if residuals == Residuals::None { 0 } else { self.equations.samples().div_ceil(ROW) };
+        let curves = match residuals {
+            Residuals::None => 0,
+            Residuals::Standardised { fold: true, .. } => 1,
+            _ => self.equations.samples().div_ceil(ROW),
+        };
         let residuals = (0..curves).map(|_| Vec::with_capacity(loci)).collect();
         LocusFits {
             group_means: vec![Vec::new(); self.contrast.groups.len()],
@@ -309,12 +316,21 @@ fn keep<S: Simd>(
                 *own = weight.simd_gt(0.0).select(*response, *response - *own);
             }
         }
-        Residuals::Standardised { keep_random } => {
+        Residuals::Standardised { keep_random, fold } => {
             solver.residuals(simd, keep_random, own);
             let mut squares = Batch::splat(simd, 1e-14);
             for (own, weight) in own.iter_mut().zip(&solver.weight) {
                 *own *= weight.sqrt();
                 squares += *own * *own;
+            }
+            if fold && own.len() > ROW {
+                for sample in ROW..own.len() {
+                    // The top bit of a multiplicative hash.
+                    let is_flipped = ((sample * sample) as u32).wrapping_mul(0x9e37_79b9) >> 31 == 1;
+                    let value = if is_flipped { -own[sample] } else { own[sample] };
+                    own[sample % ROW] += value;
+                }
+                own.truncate(ROW);
             }
             let scale = Batch::splat(simd, 1.0) / squares.sqrt();
             for own in own.iter_mut() {

@@ -94,7 +94,7 @@ fn model(test: &Finished) -> Vec<String> {
             design.paired_differences,
             "Pairs were fixed effects, which analyses the differences within them.",
         ),
-        design
+        summary
             .variance_by
             .as_ref()
             .map(|column| format!("Each level of {column} had its own residual variance.")),

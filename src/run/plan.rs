@@ -11,7 +11,7 @@ use super::columns::{Columns, ColumnsWriter};
 use super::folder::{self, TILES};
 use super::relabelled::{Relabelled, relabellings};
 use super::{Prior, Run, Settings};
-use crate::design::{Contrast, Design};
+use crate::design::{Contrast, Design, Factor};
 use crate::error::{AtPath, Result, refuse};
 use crate::input::bed::Interval;
 use crate::model::{Equations, LocusModel, Residuals, VariancePrior};
@@ -27,11 +27,13 @@ use crate::wavelet::Transform;
 const LEAST_PER_GROUP: usize = 2;
 
 /// What every tile of a test shares.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Plan {
     pub tile_loci: usize,
     pub dropped: Dropped,
     pub priors: Priors,
+    /// The groups that were found to need their own residual variances.
+    pub unequal_groups: Option<Factor>,
 }
 
 impl Record for Plan {
@@ -51,6 +53,8 @@ pub(super) struct Test<'a> {
     pub folder: PathBuf,
     pub plan: Plan,
     pub study: Study<'a>,
+    /// The run's, with the plan's groups of residual variance.
+    pub design: Design,
     pub locus: LocusModel,
     transform: Transform,
     sees_random_effects: bool,
@@ -110,19 +114,22 @@ pub(super) fn check(
 impl<'a> Test<'a> {
     fn new(run: &'a Run, test: usize, plan: Plan, kept: Vec<u64>) -> Result<Self> {
         let (model, kind, contrast) = (&run.settings().model, run.store.kind(), &run.contrasts[test]);
+        let mut design = run.design.clone();
+        design.variance_groups = design.variance_groups.or_else(|| plan.unequal_groups.clone());
         Ok(Self {
             run,
             folder: run.folder.join(&run.identity.tests[test]),
             plan,
             study: Study::new(&run.store, &run.samples, kept, !model.as_published),
             locus: LocusModel::new(
-                &run.design,
+                &design,
                 contrast.clone(),
                 model.scale(kind, contrast.is_interaction())?,
                 kind != Kind::Signal,
             )?,
             transform: Transform::new(model.wavelet, model.depth),
-            sees_random_effects: run.design.relabel(contrast, 0, model.seed)?.sees_random_effects,
+            sees_random_effects: design.relabel(contrast, 0, model.seed)?.sees_random_effects,
+            design,
             origin: 0,
         })
     }
@@ -158,8 +165,7 @@ impl<'a> Test<'a> {
                     &run.contrasts[test],
                     LEAST_PER_GROUP,
                 )?;
-                let mut test =
-                    Self::new(run, test, Plan { tile_loci: 0, dropped, priors: Priors::default() }, kept)?;
+                let mut test = Self::new(run, test, Plan { dropped, ..Plan::default() }, kept)?;
                 test.plan.tile_loci =
                     run.settings().model.tile_loci(test.study.genome.loci(), run.samples.len());
                 test.plan.dropped.contigs = run.store.contigs().len() - test.study.genome.names.len();
@@ -219,13 +225,32 @@ impl<'a> Test<'a> {
             None => Self::open(run, test)?,
             Some((plan, kept)) => {
                 ColumnsWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
-                let mut test = Self::new(run, test, plan, kept)?;
+                let mut test = Self::new(run, test, plan, kept)?.unpooled(test, progress)?;
                 test.plan.priors = test.fit_priors()?;
                 test.origin = test.plan.save_under(&tiles.join("plan.json"), above)?;
                 test
             }
         };
         Relabelled::plan(&test, &run.settings().thresholds).map(drop)
+    }
+
+    /// The `index`th test with a residual variance for each group, if a pooled one would be too small.
+    fn unpooled(self, index: usize, progress: &dyn Progress) -> Result<Self> {
+        let imbalance = self.design.imbalance(&self.locus.contrast);
+        let Some(imbalance) = imbalance.filter(|_| !self.run.settings().model.as_published) else {
+            return Ok(self);
+        };
+        let Some(groups) = imbalance.unequal_groups(&self.model().mean_squares(&self.subsample())?) else {
+            return Ok(self);
+        };
+        let note = format!(
+            "The groups are unequally noisy, so each level of {} gets its own residual variance",
+            groups.name
+        );
+        let plan = Plan { unequal_groups: Some(groups), ..self.plan.clone() };
+        // Only the limit on variance parameters can refuse it.
+        let unpooled = Self::new(self.run, index, plan, self.study.kept().to_vec());
+        Ok(unpooled.inspect(|_| progress.note(&note)).unwrap_or(self))
     }
 
     fn fit_priors(&self) -> Result<Priors> {

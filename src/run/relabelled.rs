@@ -72,7 +72,7 @@ impl<'a> Relabelled<'a> {
     /// Reads the scan's priors and HMM, or fits them if they are not on disk.
     pub fn plan(test: &'a Test<'a>, thresholds: &Thresholds) -> Result<Self> {
         let (settings, (nulls, folder)) = (test.run.settings(), test.scan_folder(thresholds));
-        let relabelling = test.run.design.relabel(&test.locus.contrast, nulls, settings.model.seed)?;
+        let relabelling = test.design.relabel(&test.locus.contrast, nulls, settings.model.seed)?;
         // The scan follows from the store and the seed, so each release makes its own.
         let above =
             descend(descend(test.origin, RELEASE), &folder.file_name().unwrap_or_default().to_string_lossy());

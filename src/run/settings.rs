@@ -210,7 +210,9 @@ impl ModelSettings {
 
     /// Tiles are small enough to share out and to fit in memory, and otherwise large.
     pub(super) fn tile_loci(&self, loci: usize, samples: usize) -> usize {
-        let chosen = (loci / 8).min((1 << 22) / samples).clamp(2 * SECTION, 8 * SECTION);
+        // Only as published does a tile hold every sample's curve.
+        let curves = if self.as_published { samples } else { 1 };
+        let chosen = (loci / 8).min((1 << 22) / curves).clamp(2 * SECTION, 8 * SECTION);
         self.tile_loci.unwrap_or(chosen).next_multiple_of(SECTION)
     }
 

@@ -221,9 +221,7 @@ impl Test<'_> {
             let named = |(index, name): (usize, String)| {
                 Ok((format!("var_{name}"), copied(&format!("variance_{index}"))?))
             };
-            tables.push(
-                self.run.design.components().into_iter().enumerate().map(named).collect::<Result<_>>()?,
-            );
+            tables.push(self.design.components().into_iter().enumerate().map(named).collect::<Result<_>>()?);
         }
         let batch = |columns| {
             RecordBatch::try_from_iter_with_nullable(

@@ -12,7 +12,7 @@ use super::relabelled::Relabelled;
 use super::sites::Lists;
 use super::{Settings, Thresholds};
 use crate::covariates::Term;
-use crate::design::{Group, Relabelling};
+use crate::design::Relabelling;
 use crate::error::Result;
 use crate::files::{self, AtomicFile};
 use crate::inference::regions::Comparison;
@@ -50,8 +50,6 @@ pub struct Calibrated {
     pub shuffles: usize,
     /// What a design this small can attain, if it is small.
     pub limit: Option<String>,
-    /// A caution if one group is much noisier than another of a different size, and their variances are pooled.
-    pub unequal_noise: Option<String>,
     /// The factor by which they widened the bands.
     pub band_widening: f32,
     /// The regions against theirs.
@@ -85,6 +83,8 @@ pub struct Summary {
     pub data: Kind,
     /// The scale of `effect`.
     pub scale: Scale,
+    /// The column whose levels have their own residual variances, as asked for or as the data require.
+    pub variance_by: Option<String>,
     /// The multiple of `effect_sd` that the band spans on each side.
     pub band_critical_value: f32,
     /// The seed.
@@ -130,14 +130,13 @@ impl Summary {
             0 => format!("no region passes; regions.tsv ranks the {candidates} candidate(s)"),
             _ => format!("{regions} region(s) with {region_loci} loci"),
         };
-        let lines = [
+        vec![
             format!("{} at level {}: {called}", self.comparison, self.settings.thresholds.fdr()),
             format!(
                 "Loci flagged: {lis} by LIS, {bfdr} by Bayesian FDR, {simbas} by SimBaS (global p = {:.3})",
                 self.global_p
             ),
-        ];
-        lines.into_iter().chain(self.calibration.as_ref().and_then(|own| own.unequal_noise.clone())).collect()
+        ]
     }
 }
 
@@ -152,26 +151,6 @@ pub(super) fn write_index(folder: &Path, summaries: &[Summary]) -> Result<()> {
 }
 
 impl Test<'_> {
-    fn unequal_noise(&self, scan: &Relabelled) -> Option<String> {
-        let variances =
-            scan.plan.priors.as_ref().filter(|_| self.run.design.variance_groups.is_none())?.unit_variances();
-        let noise = |group: &Group| {
-            group.samples.iter().map(|&sample| variances[scan.relabelling.unit_of[sample]]).sum::<f64>()
-                / group.samples.len() as f64
-        };
-        let groups = || self.locus.contrast.groups.iter().map(|group| (noise(group), group));
-        let ((least, quiet), (most, noisy)) =
-            (groups().min_by(|a, b| a.0.total_cmp(&b.0))?, groups().max_by(|a, b| a.0.total_cmp(&b.0))?);
-        (most > 2.0 * least && noisy.samples.len() < quiet.samples.len()).then(|| {
-            format!(
-                "The smaller group, {}, is {:.1} times as noisy as {}. Their pooled variance makes p, the bands and SimBaS too confident; run again with --variance-by.",
-                noisy.name,
-                (most / least).sqrt(),
-                quiet.name
-            )
-        })
-    }
-
     pub fn summary(
         &self,
         thresholds: &Thresholds,
@@ -198,6 +177,7 @@ impl Test<'_> {
             dropped: self.plan.dropped,
             data: run.store.kind(),
             scale: self.locus.scale,
+            variance_by: self.design.variance_groups.as_ref().map(|groups| groups.name.clone()),
             band_critical_value: lists.bands.critical(lists.level),
             seed: run.settings().model.seed,
             settings: Settings { thresholds: thresholds.clone(), ..run.settings().clone() },
@@ -207,7 +187,7 @@ impl Test<'_> {
                 relabellings: relabelling.nulls(),
                 shuffles: relabelling.shuffles,
                 limit: small_design(relabelling, lists.level),
-                unequal_noise: self.unequal_noise(scan),
+
                 band_widening: lists.bands.widening,
                 regions,
             }),

@@ -44,13 +44,6 @@ pub struct ScanPriors {
     pub(super) windows: Vec<VariancePrior>,
 }
 
-impl ScanPriors {
-    /// Each unit's noise across the genome, as a variance in arbitrary units.
-    pub fn unit_variances(&self) -> &[f64] {
-        &self.whitenings[0].variances
-    }
-}
-
 /// The priors with the labellings, ready to scan.
 #[derive(Debug)]
 pub struct Prepared<'a> {

@@ -32,7 +32,7 @@ pub(super) struct Whitening {
     /// For each factor, what a unit of it adds to the result.
     mixes: Vec<Vec<f64>>,
     /// Each unit's variance, as far as the map leaves it.
-    pub variances: Vec<f64>,
+    variances: Vec<f64>,
 }
 
 /// The map in single precision, for many loci at once.

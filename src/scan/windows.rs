@@ -10,7 +10,7 @@ use super::priors::{COVER, LEVEL, MASS, PRIOR, Prepared, Weighted};
 use super::residuals::Residuals;
 use crate::distribution::bisect;
 use crate::model::{Trend, lanes};
-use crate::simd::{self, set_lanes};
+use crate::simd::{self, LANES, set_lanes};
 
 /// The least score of a candidate, on the scale of z².
 pub const CANDIDATE: f32 = 8.0;
@@ -279,21 +279,35 @@ impl<'a> Windows<'a> {
                 }
             },
         );
-        self.choose(track, &mut hits, own, picks);
+        self.choose(simd, track, &mut hits, own, picks);
     }
 
     /// Takes the best windows that do not overlap. Each displaced one adds its evidence to the
     /// strongest pick that it overlaps.
-    fn choose(&self, track: usize, hits: &mut [u64], own: &Range<usize>, picks: &mut Vec<Pick>) {
+    #[simd]
+    fn choose<S: Simd>(
+        &self,
+        simd: S,
+        track: usize,
+        hits: &mut [u64],
+        own: &Range<usize>,
+        picks: &mut Vec<Pick>,
+    ) {
         hits.sort_unstable();
         let mut owners = vec![u16::MAX; self.total.loci];
         let mut chosen: Vec<(Pick, f32)> = Vec::new();
+        // Each displaced window's pick, and the logarithm of its evidence beside that pick's.
+        let (mut displacers, mut logs) = (Vec::new(), Vec::new());
         for &mut hit in hits {
             let (score, width, first) =
                 (f32::from_bits(!(hit >> 32) as u32), (hit >> 24) as u8, (hit as usize & 0xff_ffff) >> 1);
             let covered = &mut owners[first..first + usize::from(width)];
-            match chosen.get_mut(usize::from(covered.iter().fold(u16::MAX, |best, &owner| best.min(owner)))) {
-                Some((pick, pooled)) => *pooled += libm::expf((score - pick.score) / 2.0),
+            let owner = usize::from(covered.iter().fold(u16::MAX, |best, &owner| best.min(owner)));
+            match chosen.get(owner) {
+                Some((pick, _)) => {
+                    displacers.push(owner);
+                    logs.push((score - pick.score) / 2.0);
+                }
                 None => {
                     covered.fill(chosen.len() as u16);
                     chosen.push((
@@ -309,6 +323,11 @@ impl<'a> Windows<'a> {
                     ));
                 }
             }
+        }
+        logs.resize(logs.len().next_multiple_of(LANES), 0.0);
+        for (displacers, logs) in displacers.chunks(LANES).zip(logs.as_chunks().0) {
+            let shares = simd::exp(f32x16::load_array_ref(simd, logs)).to_array();
+            displacers.iter().zip(shares).for_each(|(&owner, share)| chosen[owner].1 += share);
         }
         chosen.retain(|(pick, _)| own.contains(&pick.first));
         chosen.sort_unstable_by_key(|(pick, _)| pick.first);

@@ -192,16 +192,24 @@ fn two_groups(sizes: [usize; 2], loci: usize, seed: u64, value: impl Fn(usize, b
 
 #[test]
 fn a_noisier_group_is_no_difference() {
-    for sizes in [[10, 10], [15, 5]] {
+    for (sizes, is_unpooled) in [([10, 10], false), ([15, 5], true), ([12, 8], true), ([5, 15], false)] {
         let any_call = |seed: u64| {
             let study =
                 two_groups(sizes, 2000, seed, |_, second, noise| noise * if second { 0.012 } else { 0.004 });
-            let calls = study.run("run", |settings| settings.model.draws = 100).summary.calls;
+            let summary = study.run("run", |settings| settings.model.draws = 100).summary;
+            assert_eq!(summary.variance_by.is_some(), is_unpooled, "{sizes:?}");
+            let calls = summary.calls;
             [calls.regions, calls.simbas, calls.lis].map(|calls| f64::from(calls > 0))
         };
         let runs: Vec<_> = (0..20).into_par_iter().map(any_call).collect();
         assert!((0..3).all(|list| mean(runs.iter().map(|run| run[list])) <= 0.2), "{sizes:?}");
     }
+}
+
+#[test]
+fn a_true_difference_leaves_equally_noisy_groups_pooled() {
+    let study = two_groups([15, 5], 2000, 1, |_, second, noise| 0.004 * noise + 0.02 * f64::from(second));
+    assert_eq!(study.run("run", |_| ()).summary.variance_by, None);
 }
 
 #[test]

@@ -134,7 +134,20 @@ fn draws_have_the_stated_mean_and_sd_to_the_contigs_ends() {
 
 #[test]
 fn the_default_draws_follow_the_residuals_correlation() {
-    let (layout, mut noise) = (Layout::named("covariate"), Noise::new(3));
+    follows_the_residuals_correlation(&Layout::named("covariate"));
+}
+
+#[test]
+fn so_do_they_when_the_residuals_are_folded() {
+    // Each pair's opposite residuals share a lane.
+    let formula = "~ group + subject";
+    follows_the_residuals_correlation(&Layout::new("pairs", formula, 128, [1.0, 0.0, 0.0, 1.0], |i| {
+        [i / 64, i % 64, 0]
+    }));
+}
+
+fn follows_the_residuals_correlation(layout: &Layout) {
+    let mut noise = Noise::new(3);
     let mut values = vec![layout.noise(&mut noise)];
     for locus in 1..1024 {
         let link: f64 = if locus < 512 { 0.9 } else { 0.0 };

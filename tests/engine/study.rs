@@ -47,7 +47,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    fn new(
+    pub fn new(
         name: &'static str,
         formula: &'static str,
         samples: usize,
