@@ -1,6 +1,7 @@
 //! Designs, the mixed model, the posterior and the lists, through the library and the command.
 
 mod archive;
+mod awkward;
 mod commands;
 mod coverage;
 mod designs;
