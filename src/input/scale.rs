@@ -59,7 +59,7 @@ pub fn convert(scale: Values, number: f64) -> Option<f32> {
 pub fn convert_all(scale: Values, numbers: &[f64], cells: &mut [u32]) -> Result<(), usize> {
     // Betas that need no correction, the commonest rows, go through vectors.
     if scale == Values::Beta
-        && !numbers.iter().fold(false, |any, &number| any | (number < 0.0) | (number > 1.0))
+        && numbers.iter().fold(true, |all, number| all & ((0.0..=1.0).contains(number) | number.is_nan()))
     {
         cells.iter_mut().zip(numbers).for_each(|(cell, &number)| {
             *cell = if number.is_nan() { f32::NAN } else { number as f32 }.to_bits()
