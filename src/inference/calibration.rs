@@ -98,11 +98,12 @@ impl Tally {
 
     /// The q-value of each strength, from `tracks` null tracks.
     pub fn calibrate(&self, tracks: usize) -> Calibration {
-        self.calibrate_from(tracks, tracks)
+        self.calibrate_from(tracks, tracks, 0.0)
     }
 
     /// The same when the calls of only `counted` of the tracks were tallied, and stand for them all.
-    pub fn calibrate_from(&self, counted: usize, tracks: usize) -> Calibration {
+    /// Their count is raised by `caution` standard errors.
+    pub fn calibrate_from(&self, counted: usize, tracks: usize, caution: f64) -> Calibration {
         let weight = (tracks + 1) as f64 / (counted + 1) as f64;
         let (mut calls, mut null) = (0, 0);
         let mut q = vec![1.0; BINS];
@@ -110,7 +111,8 @@ impl Tally {
             calls += self.observed[bin];
             null += self.entering[bin];
             if calls > 0 {
-                q[bin] = (null as f64 * weight + 1.0) / (tracks + 1) as f64 / calls as f64;
+                let null = null as f64 + caution * (null as f64).sqrt();
+                q[bin] = (null * weight + 1.0) / (tracks + 1) as f64 / calls as f64;
             }
             null -= self.leaving[bin];
         }

@@ -10,6 +10,10 @@ use crate::scan::{CANDIDATE, Pick, SECTION};
 /// Touching windows join if both score more than this.
 const JOIN: f32 = 11.0;
 
+/// Standard errors added to the count of null regions. A short list would otherwise end wherever that
+/// count happens to be low.
+const CAUTION: f64 = 1.0;
+
 /// Consecutive loci that may differ.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Region {
@@ -19,6 +23,8 @@ pub struct Region {
     pub score: f32,
     /// Whether the difference is positive.
     pub rises: bool,
+    /// Whether its strongest window is over half methylated.
+    pub is_methylated: bool,
     /// The share of the relabellings' regions that score at least as much.
     pub p: f64,
     /// The least FDR of a list that holds it.
@@ -28,7 +34,7 @@ pub struct Region {
 impl Region {
     /// A region that is yet to be calibrated.
     pub fn new(loci: Range<usize>, score: f32, rises: bool) -> Self {
-        Self { loci, score, rises, p: 1.0, q: 1.0 }
+        Self { loci, score, rises, is_methylated: false, p: 1.0, q: 1.0 }
     }
 }
 
@@ -45,12 +51,18 @@ impl Joiner {
             // Picks of neighbouring sections can overlap.
             let inside = loci.end <= last.loci.end;
             if inside || touches && last.rises == pick.rises && pick.score.min(last.score) > JOIN {
-                (last.loci.end, last.score) = (last.loci.end.max(loci.end), last.score.max(pick.score));
+                last.loci.end = last.loci.end.max(loci.end);
+                if pick.score > last.score {
+                    (last.score, last.is_methylated) = (pick.score, pick.is_methylated);
+                }
                 return None;
             }
             loci.start = loci.start.max(last.loci.end);
         }
-        self.0.replace(Region::new(loci, pick.score, pick.rises))
+        self.0.replace(Region {
+            is_methylated: pick.is_methylated,
+            ..Region::new(loci, pick.score, pick.rises)
+        })
     }
 
     /// The last region.
@@ -79,14 +91,14 @@ pub struct Census {
     total: u64,
     /// Each labelling's sum of scores beyond `threshold`.
     evidence: Vec<f64>,
-    threshold: f32,
+    /// About the largest score that chance gives.
+    pub threshold: f32,
     counted: usize,
 }
 
 impl Census {
     /// For a number of `tests`, and `nulls` relabellings of which the first `counted` are tallied.
     pub fn new(tests: usize, counted: usize, nulls: usize) -> Self {
-        // About the largest score that chance gives.
         let threshold = (2.0 * libm::logf(tests as f32) - 2.0).max(0.0);
         Self {
             tally: Tally::default(),
@@ -99,8 +111,10 @@ impl Census {
     }
 
     /// Counts a labelling's region. `observed` gives the best score of the true labels at that place.
-    pub fn count(&mut self, track: usize, score: f32, observed: impl FnOnce() -> f32) {
+    /// The global test leaves out the `bonus`, which is learnt from the true labels.
+    pub fn count(&mut self, track: usize, score: f32, bonus: f32, observed: impl FnOnce() -> f32) {
         self.evidence[track] += f64::from((score - self.threshold).max(0.0));
+        let score = score + bonus;
         if track == 0 {
             self.tally.observe(score);
         } else if track <= self.counted {
@@ -120,7 +134,7 @@ impl Census {
         let p = (reached + 1) as f64 / self.evidence.len() as f64;
         let floor = if reached > 0 { p } else { 0.0 };
         let (q_values, p_values) = (
-            self.tally.calibrate_from(self.counted, self.evidence.len() - 1),
+            self.tally.calibrate_from(self.counted, self.evidence.len() - 1, CAUTION),
             self.tally.p_values(&self.places, self.total),
         );
         for region in regions {
@@ -177,6 +191,7 @@ mod tests {
             width: 4,
             behind,
             rises,
+            is_methylated: false,
             score,
         });
         let mut regions: Vec<_> = picks.iter().filter_map(|pick| joiner.push(pick)).collect();
@@ -195,9 +210,9 @@ mod tests {
     fn no_q_is_below_the_global_p() {
         let mut regions: Vec<_> = (0..50).map(|locus| Region::new(locus..locus + 1, 20.0, true)).collect();
         let mut census = Census::new(10_000, 19, 19);
-        regions.iter().for_each(|region| census.count(0, region.score, || 0.0));
+        regions.iter().for_each(|region| census.count(0, region.score, 0.0, || 0.0));
         assert_eq!((census.calibrate(&mut regions).p, regions[0].q), (0.05, 0.001));
-        (1..4).for_each(|track| census.count(track, 500.0, || 0.0));
+        (1..4).for_each(|track| census.count(track, 500.0, 0.0, || 0.0));
         assert_eq!((census.calibrate(&mut regions).p, regions[0].q), (0.2, 0.2));
     }
 }

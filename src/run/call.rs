@@ -126,7 +126,7 @@ impl Test<'_> {
         let (counted, nulls) = (scan.relabelling.counted(), scan.relabelling.nulls());
         let calibrations = calibrated.then(|| {
             [&merged.counts.beyond_delta, &merged.counts.lis]
-                .map(|tally| tally.calibrate_from(counted, nulls))
+                .map(|tally| tally.calibrate_from(counted, nulls, 0.0))
         });
         let lists =
             Lists { level: thresholds.fdr(), bands, beyond, lis: merged.lis.q_values(), calibrations, floor };

@@ -8,6 +8,7 @@ use super::plan::Test;
 use super::relabelled::Relabelled;
 use crate::error::{Result, refuse};
 use crate::inference::boundaries;
+use crate::inference::direction::Directions;
 use crate::inference::regions::{Census, Comparison, Cover, Joiner, Region};
 use crate::input::bed::Interval;
 use crate::parallel::in_order;
@@ -90,13 +91,21 @@ impl Test<'_> {
         let mut regions = Vec::new();
         self.join(scan, |track| track == 0, min_loci, |_, region| regions.push(region))?;
         let mut census = Census::new(loci, scan.relabelling.counted(), scan.relabelling.nulls());
-        regions.iter().for_each(|region| census.count(0, region.score, || 0.0));
+        let directions = Directions::learn(&regions, census.threshold);
+        for region in &mut regions {
+            let bonus = directions.bonus(0, region);
+            census.count(0, region.score, bonus, || 0.0);
+            region.score += bonus;
+        }
         let cover = Cover::new(&regions, loci);
         self.join(
             scan,
             |track| track > 0,
             min_loci,
-            |track, region| census.count(track, region.score, || cover.best(&region.loci)),
+            |track, region| {
+                census
+                    .count(track, region.score, directions.bonus(track, &region), || cover.best(&region.loci))
+            },
         )?;
         let comparison = census.calibrate(&mut regions);
 
@@ -140,7 +149,10 @@ impl Test<'_> {
                 regions[region].score = scores[0];
                 // Only a region with real evidence is taken for true signal, and so leaves the null.
                 let observed = if scores[0] > crate::scan::CANDIDATE { scores[0] } else { 0.0 };
-                scores.iter().enumerate().for_each(|(track, &score)| census.count(track, score, || observed));
+                scores
+                    .iter()
+                    .enumerate()
+                    .for_each(|(track, &score)| census.count(track, score, 0.0, || observed));
             })?;
             Ok(Some(census.calibrate(regions)))
         })

@@ -151,7 +151,8 @@ impl<'a> Relabelled<'a> {
                 track,
                 first: start + first as usize,
                 width,
-                behind: flags >> 1,
+                behind: flags >> 2,
+                is_methylated: flags & 2 == 2,
                 rises: flags & 1 == 1,
                 score,
             });
@@ -183,7 +184,8 @@ fn encode(
     columns.add("pick_track", picks.iter().map(|pick| pick.track).collect());
     columns.add("pick_first", picks.iter().map(|pick| (pick.first - start) as u32).collect());
     columns.add("pick_width", picks.iter().map(|pick| pick.width).collect());
-    columns.add("pick_flags", picks.iter().map(|pick| pick.behind << 1 | u8::from(pick.rises)).collect());
+    let flags = |pick: &Pick| pick.behind << 2 | u8::from(pick.is_methylated) << 1 | u8::from(pick.rises);
+    columns.add("pick_flags", picks.iter().map(flags).collect());
     columns.add("pick_score", picks.iter().map(|pick| pick.score).collect());
     columns
 }

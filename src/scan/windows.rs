@@ -34,6 +34,8 @@ pub struct Pick {
     pub behind: u8,
     /// Whether its difference is positive.
     pub rises: bool,
+    /// Whether its loci are over half methylated, on their weighted average.
+    pub is_methylated: bool,
     /// Its evidence, with that of the windows that it displaced, on the scale of z².
     pub score: f32,
 }
@@ -110,6 +112,8 @@ impl Clusters {
 pub(super) struct Windows<'a> {
     scan: &'a Prepared<'a>,
     clusters: &'a Clusters,
+    /// Each locus's weight times its level, which is zero at half methylation.
+    levels: Vec<f32>,
     /// The sum of squares, the prior's included; infinite where no window starts.
     pub total: Planes,
     /// What the window's score gains from its precision and its cluster.
@@ -231,7 +235,18 @@ impl<'a> Windows<'a> {
             };
             (0..WIDTHS.len()).map(least).collect()
         });
-        Self { scan, clusters, total, bonus, df, least, scratch: Vec::new(), earlier: Planes::default() }
+        let levels = weighted.sides.row(LEVEL).to_vec();
+        Self {
+            scan,
+            clusters,
+            levels,
+            total,
+            bonus,
+            df,
+            least,
+            scratch: Vec::new(),
+            earlier: Planes::default(),
+        }
     }
 
     /// Appends a labelling's picks that start among the `own` loci. Its roots are these `rows`.
@@ -317,6 +332,8 @@ impl<'a> Windows<'a> {
                             width,
                             behind: self.clusters.behind[first],
                             rises: hit & 1 == 1,
+                            is_methylated: self.levels[first..][..usize::from(width)].iter().sum::<f32>()
+                                > 0.0,
                             score,
                         },
                         1.0,
