@@ -38,6 +38,9 @@ pub const SECTION: usize = 4096;
 /// The loci on each side of a section that its windows and its HMM also see.
 pub const FLANK: usize = 128;
 
+/// The loci in the widest window.
+pub const WIDEST: usize = planes::WIDTHS[planes::WIDTHS.len() - 1];
+
 /// The labellings of one test, applied to its data.
 #[derive(Debug)]
 pub struct Scanner<'a> {

@@ -76,6 +76,11 @@ pub fn select(
     let pieces: Vec<_> = cut(0..store.loci(), piece_loci(samples.len())).collect();
     let chosen = pieces.into_par_iter().map(|loci| {
         let block = store.read(loci, samples)?;
+        let has_enough = contrast.groups.iter().all(|group| group.samples.len() >= least);
+        if has_enough && !block.values.iter().fold(false, |any, value| any | value.is_nan()) {
+            let words = cut(0..block.positions.len(), 64).map(|word| u64::MAX >> (64 - word.len()));
+            return Ok((words.collect(), Dropped::default()));
+        }
         Ok(select_piece(
             &Cells { positions: block.positions, values: block.values, ..Cells::default() }.weighed(),
             &equations,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::regions::Region;
 use crate::error::Result;
+use crate::scan::WIDEST;
 
 /// A region takes in loci that show, on average, this share of its difference.
 const EDGE_SHARE: f32 = 0.5;
@@ -11,13 +12,17 @@ const EDGE_SHARE: f32 = 0.5;
 /// It looks as far as its own width for them, within these limits.
 const LOOK: Range<usize> = 8..256;
 
+/// It gives up edges that show less than this share of its core's difference: a chance window that
+/// joined it, or the slack of a wide one.
+const SLACK_SHARE: f32 = 0.25;
+
 /// A chain of regions is a block if it has this many more loci inside them than between.
 const BLOCK: isize = 100;
 
 /// Gives each locus's term in a window's numerator, and its weight.
 pub type Terms<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<Vec<(f32, f32)>>;
 
-/// Grows the regions with q at most `level`, joins those that then touch or form a block, and drops
+/// Trims and grows the regions with q at most `level`, joins those that then touch or form a block, and drops
 /// the other candidates that they cover. A joined region keeps its best part's score, p and q.
 ///
 /// The regions are in order. `breaks` holds the loci that no region may join to the one before, and
@@ -28,6 +33,7 @@ pub fn refine(regions: Vec<Region>, level: f64, breaks: &[usize], terms: Terms) 
         regions.into_iter().partition(|region| region.q <= level);
     for region in &mut called {
         let own = stretch(region.loci.start);
+        trim(region, terms)?;
         grow(region, breaks[own - 1]..breaks[own], terms)?;
     }
     called.sort_by_key(|region| (region.loci.start, region.loci.end));
@@ -61,6 +67,37 @@ fn absorb(region: &mut Region, part: &Region) {
     }
 }
 
+fn sums(terms: &[(f32, f32)]) -> (f32, f32) {
+    terms.iter().fold((0.0, 0.0), |(roots, masses), (root, mass)| (roots + root, masses + mass))
+}
+
+/// How many of the first terms have the sums with the largest positive `gain`.
+fn best_run<'a>(terms: impl Iterator<Item = &'a (f32, f32)>, gain: impl Fn(f32, f32) -> f32) -> usize {
+    let (mut roots, mut masses, mut best) = (0.0, 0.0, (0.0, 0));
+    for (loci, (root, mass)) in (1..).zip(terms) {
+        (roots, masses) = (roots + root, masses + mass);
+        if gain(roots, masses) > best.0 {
+            best = (gain(roots, masses), loci);
+        }
+    }
+    best.1
+}
+
+fn trim(region: &mut Region, terms: Terms) -> Result<()> {
+    let terms = terms(region.loci.clone())?;
+    let (sign, mut core) = (sums(&terms).0.signum(), 0..terms.len());
+    let evidence = |root: f32, mass: f32| sign * root / mass.sqrt();
+    for _ in 0..2 {
+        core.start = core.end - best_run(terms[..core.end].iter().rev(), evidence);
+        core.end = core.start + best_run(terms[core.start..].iter(), evidence);
+    }
+    let (root, mass) = sums(&terms[core.clone()]);
+    let shortfall = |own_root: f32, own_mass: f32| SLACK_SHARE * own_mass - own_root * mass / root;
+    region.loci.start += best_run(terms[..core.start].iter().take(WIDEST), shortfall);
+    region.loci.end -= best_run(terms[core.end..].iter().rev().take(WIDEST), shortfall);
+    Ok(())
+}
+
 fn grow(region: &mut Region, within: Range<usize>, terms: Terms) -> Result<()> {
     let look = region.loci.len().clamp(LOOK.start, LOOK.end);
     let near =
@@ -68,18 +105,10 @@ fn grow(region: &mut Region, within: Range<usize>, terms: Terms) -> Result<()> {
     let terms = terms(near.clone())?;
     let (before, rest) = terms.split_at(region.loci.start - near.start);
     let (inside, after) = rest.split_at(region.loci.len());
-    let (root, mass) =
-        inside.iter().fold((0.0, 0.0), |(roots, masses), (root, mass)| (roots + root, masses + mass));
-    let reach = |terms: &mut dyn Iterator<Item = &(f32, f32)>| {
-        let (mut sum, mut best) = (0.0, (0.0, 0));
-        for (loci, (own_root, own_mass)) in (1..).zip(terms) {
-            sum += own_root * mass / root - EDGE_SHARE * own_mass;
-            best = if sum > best.0 { (sum, loci) } else { best };
-        }
-        best.1
-    };
-    region.loci =
-        region.loci.start - reach(&mut before.iter().rev())..region.loci.end + reach(&mut after.iter());
+    let (root, mass) = sums(inside);
+    let excess = |own_root: f32, own_mass: f32| own_root * mass / root - EDGE_SHARE * own_mass;
+    region.loci.start -= best_run(before.iter().rev(), excess);
+    region.loci.end += best_run(after.iter(), excess);
     Ok(())
 }
 
@@ -133,6 +162,16 @@ mod tests {
     #[test]
     fn regions_grow_to_the_edges_of_the_difference_but_not_past_a_break() {
         assert_eq!(refined(&[20..24, 28..30, 60..62], &[0, 33, 100], 17..36), [17..33, 60..62]);
+    }
+
+    #[test]
+    fn a_flank_with_little_of_the_difference_is_given_up() {
+        for (flank, start) in [(0.1, 30), (0.3, 0)] {
+            let term = |locus: usize| (if locus < 30 { -flank } else { -1.0 }, 1.0);
+            let mut region = Region::new(0..45, 30.0, false);
+            trim(&mut region, &mut |loci| Ok(loci.map(term).collect())).unwrap();
+            assert_eq!(region.loci, start..45);
+        }
     }
 
     #[test]

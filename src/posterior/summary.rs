@@ -12,6 +12,9 @@ use crate::progress::Progress;
 /// Chunks in one unit of work.
 const CHUNKS: usize = 8;
 
+/// Chunks that are always read in order, as disks prefer.
+const STRETCH: usize = 128;
+
 /// The posterior of a region's mean difference, on the 0–1 scale.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct RegionPosterior {
@@ -71,6 +74,7 @@ impl Sweep<'_> {
         let counting = counts.is_some();
         let chunks: Vec<usize> =
             (0..touching.len()).filter(|&chunk| counting || !touching[chunk].is_empty()).collect();
+        let chunks = if counting { chunks } else { self.latest_first(&chunks, &touching) };
         progress.begin("Reading the draws", chunks.len() as u64);
         let read = |chunks: &&[usize]| {
             let (mut reader, mut beyond, mut parts) = (archive.reader(), Vec::new(), Vec::new());
@@ -108,6 +112,16 @@ impl Sweep<'_> {
             counts.as_mut().map_or(Ok(()), |take| take(&beyond))
         })?;
         Ok(posteriors)
+    }
+
+    /// Puts the last stretches of chunks first. An archive that is larger than the memory has only
+    /// those in the system's cache, and reading from the start would push them out. No region is split.
+    fn latest_first(&self, chunks: &[usize], touching: &[Vec<usize>]) -> Vec<usize> {
+        let belong_together = |&one: &usize, &next: &usize| {
+            one / STRETCH == next / STRETCH
+                || touching[one].iter().any(|&region| self.regions[region].end > next * CHUNK)
+        };
+        chunks.chunk_by(belong_together).rev().flatten().copied().collect()
     }
 
     fn read_chunk(
@@ -158,5 +172,22 @@ impl Sweep<'_> {
             [outside, count - 1 - outside].map(|rank| *draws.select_nth_unstable_by(rank, f32::total_cmp).1);
         let tail = (2.0 * (above.min(below) + 1) as f64 / (count + 1) as f64).min(1.0);
         RegionPosterior { first, last, mean, sd, low, high, prob_delta: beyond as f32 / count as f32, tail }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_stretches_come_first_but_a_regions_chunks_stay_in_order() {
+        let regions =
+            [0..1, STRETCH * CHUNK - 1..STRETCH * CHUNK + 1, 2 * STRETCH * CHUNK..2 * STRETCH * CHUNK + 1];
+        let (sweep, touching) = (
+            Sweep { regions: &regions, level: 0.05, delta: 0.05 },
+            touching(&regions, 3 * STRETCH * CHUNK, CHUNK),
+        );
+        let chunks = [0, STRETCH - 1, STRETCH, 2 * STRETCH];
+        assert_eq!(sweep.latest_first(&chunks, &touching), [2 * STRETCH, 0, STRETCH - 1, STRETCH]);
     }
 }
