@@ -8,12 +8,14 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from timing import Cost, measure
@@ -58,11 +60,17 @@ class Bench:
     def run(self, design: str = "~ group", options: str = "", repeats: int = 1) -> Cost:
         words = ["run", "--samples", "data/samples.csv", "--design", design, "--test", design.split()[1]]
         words += [f"--matrix=data/{path.name}" for path in (self.folder / "data").glob("betas*")]
-        costs = []
-        for _ in range(repeats):
-            shutil.rmtree(self.folder / "run", ignore_errors=True)
-            costs.append(self.time(f"run {design} {options}", *words, "--out", "run", *options.split()))
-        return min(costs, key=lambda cost: cost.cpu)
+        command = [self.binary, *words, "--out", "run", "--quiet", *options.split()]
+        clear = partial(shutil.rmtree, self.folder / "run", ignore_errors=True)
+        return measure(f"run {design} {options}", command, self.folder, self.loci, "locus", repeats, clear)
+
+    def cold_draws(self) -> None:
+        """Times a query of an archive that is in no cache."""
+        os.sync()
+        for path in (self.folder / "run" / "posterior").iterdir():
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        self.time("draws of 10 kb", "draws", "run", "--region", "chr2:5000000-5010000")
 
     def stages(self) -> None:
         seconds = json.loads((self.folder / "run" / "summary.json").read_text())["seconds"]
@@ -72,19 +80,25 @@ class Bench:
             "µs a locus",
         )
 
+    def sizes(self) -> None:
+        archive = sum(path.stat().st_size for path in (self.folder / "run" / "posterior").iterdir())
+        report = (self.folder / "run" / "report.html").stat().st_size
+        print(f"    archive {archive / self.loci:.1f} bytes a locus, report {report / 1e6:.1f} MB")
+
     def r(self, label: str, script: str, loci: int = 0, repeats: int = 1) -> Cost:
         return measure(label, ["Rscript", "-e", script], self.folder, loci or self.loci, "locus", repeats)
 
 
 def dss(bench: Bench) -> None:
     bench.simulate(300_000)
-    ours = bench.run(repeats=5)
+    ours = bench.run(options="--threads 1", repeats=5)
     print(f"DSS takes {bench.r('DSS', DSS).cpu / ours.cpu:.0f} times the CPU")
 
 
 def limma(bench: Bench) -> None:
     bench.simulate(134_386, "--samples 141 --data betas --design continuous")
-    ours = bench.run("~ age + batch", repeats=5)
+    ours = bench.run("~ age + batch", "--threads 1", repeats=5)
+    bench.stages()
     print(f"limma takes {bench.r('fread and limma', LIMMA, repeats=3).cpu / ours.cpu:.1f} times the CPU")
 
 
@@ -111,9 +125,11 @@ def contigs(bench: Bench) -> None:
 def commands(bench: Bench) -> None:
     bench.simulate(2_800_000, gigabytes=6)
     bench.run(options="--archive compact")
+    bench.sizes()
     bench.run(options="--as-published")
     bench.run(options="--threads 1")
     bench.stages()
+    bench.sizes()
     bench.time("import", "import", "--samples", "data/samples.csv", "--out", "store")
     bench.time("call", "call", "run", "--min-loci", "3")
     bench.time("call with another delta", "call", "run", "--delta", "0.1")
@@ -121,19 +137,20 @@ def commands(bench: Bench) -> None:
     bench.time("call with the loci as text", "call", "run", "--tsv")
     bench.time("lis", "lis", "run/sites.tsv.gz", "--out", "lis")
     bench.time("query of the called regions", "query", "run", "--regions", "run/regions.bed")
-    bench.time("draws of 10 kb", "draws", "run", "--region", "chr2:5000000-5010000", repeats=3)
+    bench.cold_draws()
 
 
 def genome(bench: Bench) -> None:
     bench.simulate(2_800_000, gigabytes=6)
-    tenth = bench.run(repeats=2)
+    tenth = bench.run(options="--threads 2", repeats=2)
     bench.simulate(28_000_000, gigabytes=45)
     one = bench.run(options="--threads 1")
     bench.stages()
     two = bench.run(options="--threads 2")
     print(f"{two.cpu / tenth.cpu:.1f} times a tenth's CPU; two threads gain {one.seconds / two.seconds:.2f}")
     bench.time("report", "report", "run")
-    bench.time("draws of 10 kb", "draws", "run", "--region", "chr2:5000000-5010000", repeats=3)
+    bench.sizes()
+    bench.cold_draws()
 
 
 def cohort(bench: Bench) -> None:
