@@ -91,6 +91,19 @@ def crossed_batch(pool: Pool) -> Any:
     return pool.take(12, subject, x=np.resize(["A", "B"], 12), subject=subject, batch=batch)
 
 
+def noisier_group(pool: Pool) -> Any:
+    """15 samples against 5 that have twice the spread about the same means, or a seventh of the reads."""
+    case = pool.take(20, x=levels(15, 5))
+    if case.depth is None:
+        mean = np.nanmean(pool.source[2][:, :MOST_LOCI], axis=0)
+        case.values[:15] = (case.values[:15] + mean) / 2
+    else:
+        unmethylated = pool.rng.binomial(case.depth[15:] - case.values[15:], 1 / 7)
+        case.values[15:] = pool.rng.binomial(case.values[15:], 1 / 7)
+        case.depth[15:] = case.values[15:] + unmethylated
+    return case
+
+
 # Each design's formula, tested term and maker.
 DESIGNS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "skewed-trait": ("~ x", "x", lambda pool: pool.take(20, x=pool.rng.lognormal(0, 1.2, 20))),
@@ -114,10 +127,12 @@ DESIGNS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "three-groups": ("~ x", "x", lambda pool: pool.take(15, x=levels(4, 5, 6))),
     "crossed-batch": ("~ x + (1|subject) + (1|batch)", "x", crossed_batch),
 }
+# Its samples are not exchangeable, so it runs only when it is named.
+LIMITS = {"noisier-group": ("~ x", "x", noisier_group)}
 
 
 def any_calls(binary: str, design: str, pool: Pool) -> dict[str, bool]:
-    formula, term, make = DESIGNS[design]
+    formula, term, make = (DESIGNS | LIMITS)[design]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         pool.cases.write(make(pool), folder)
