@@ -12,7 +12,7 @@ mod variable;
 use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast, Group};
-pub use noise::Imbalance;
+pub use noise::NoiseGroups;
 pub use relabel::{Relabelling, Space};
 pub use variable::{Factor, Values};
 

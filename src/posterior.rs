@@ -17,6 +17,7 @@ mod writer;
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, CHUNK, Encoding, Extent, Layout, Reader};
@@ -26,9 +27,10 @@ pub use sampler::{Recipe, Sampler, Sampling};
 pub use shrinkage::{Compression, Slab};
 pub use summary::{Counts, RegionPosterior, Sweep};
 
+use crate::design::NoiseGroups;
 use crate::error::Result;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
-use crate::simd::{ROW, Row};
+use crate::simd::Row;
 use crate::study::Study;
 use crate::wavelet::{Scratch, Transform};
 
@@ -81,23 +83,16 @@ impl Model<'_> {
         Ok(fits)
     }
 
-    /// Each sample's mean squared standardised residual, over those of these loci that it covers.
-    pub fn mean_squares(&self, stretches: &[Range<usize>]) -> Result<Vec<f64>> {
+    /// The groups' relative variances over these loci.
+    pub fn group_variances(&self, groups: &NoiseGroups, stretches: &[Range<usize>]) -> Result<Vec<f64>> {
         let residuals = Residuals::Standardised { keep_random: self.sees_random_effects, fold: false };
-        let mut sums = vec![(0.0, 0.0_f64); self.study.samples()];
-        for loci in stretches {
-            for (rows, sums) in
-                self.fit_loci(loci.clone(), residuals)?.residuals.iter().zip(sums.chunks_mut(ROW))
-            {
-                for row in rows {
-                    for ((squares, count), &value) in sums.iter_mut().zip(row.values()) {
-                        *squares += f64::from(value * value);
-                        *count += f64::from(value != 0.0);
-                    }
-                }
-            }
-        }
-        Ok(sums.iter().map(|(squares, count)| squares / count.max(1.0)).collect())
+        let sums = |loci: &Range<usize>| {
+            let curves = self.fit_loci(loci.clone(), residuals)?.residuals;
+            let of_locus =
+                |locus: usize| groups.sums(curves.iter().flat_map(|rows| rows[locus].values()).copied());
+            Ok((0..loci.len()).filter_map(of_locus).collect::<Vec<_>>())
+        };
+        Ok(groups.variances(&stretches.par_iter().map(sums).collect::<Result<Vec<_>>>()?.concat()))
     }
 
     /// Fits the posterior of these loci, which rests on those within twice the transform's reach.

@@ -51,6 +51,8 @@ pub struct Scanner<'a> {
     /// Units of effect between the compared cells.
     span: f32,
     scale: Scale,
+    /// What evens out each unit's noise.
+    evening: Vec<f32>,
 }
 
 /// What the labellings found in the whole of a stretch.
@@ -95,13 +97,18 @@ pub struct Scanned {
 
 impl<'a> Scanner<'a> {
     /// Proportions are scanned on the arcsine scale. An interaction depends on the scale, so it is
-    /// scanned on the one that it is reported on.
-    pub fn new(study: &'a Study<'a>, relabelling: &'a Relabelling, contrast: &Contrast) -> Result<Self> {
+    /// scanned on the one that it is reported on. `variances` has each sample's, or is empty if they are equal.
+    pub fn new(
+        study: &'a Study<'a>,
+        relabelling: &'a Relabelling,
+        contrast: &Contrast,
+        variances: &[f64],
+    ) -> Result<Self> {
         let as_they_are = study.store.kind() == Kind::Signal || contrast.is_interaction();
         let (span, scale) =
             (contrast.comparisons[0].span as f32, if as_they_are { Scale::Identity } else { Scale::Arcsine });
         let null = Equations::fixed_only(&relabelling.space.complement(), relabelling.space.units())?;
-        Ok(Self { study, relabelling, null, span, scale })
+        Ok(Self { study, relabelling, null, span, scale, evening: relabelling.evening(variances) })
     }
 
     fn has_proportions(&self) -> bool {

@@ -72,6 +72,22 @@ impl Relabelling {
         self.labellings.len() - 1
     }
 
+    /// For each unit, one over its sd, given each sample's variance or none. Residuals times these are
+    /// exchangeable. They are scaled so that a true effect keeps its size.
+    pub fn evening(&self, variances: &[f64]) -> Vec<f32> {
+        if variances.is_empty() {
+            return vec![1.0; self.space.units()];
+        }
+        let scales: Vec<f64> =
+            group_means(variances, &self.unit_of).iter().map(|variance| 1.0 / variance.sqrt()).collect();
+        let scaled = |column: &Vec<f64>| -> Vec<f64> {
+            column.iter().zip(&scales).map(|(value, scale)| value * scale.sqrt()).collect()
+        };
+        let effect = Basis::spanning(self.space.complement().iter().map(scaled))
+            .residual(&scaled(&self.labellings[0][0]));
+        scales.iter().map(|scale| (scale / dot(&effect, &effect)) as f32).collect()
+    }
+
     /// How many of them, from the first on, estimate a list's false calls. Rotations give one odd
     /// sample more weight than any real labelling does, and so overcount: they serve only when there
     /// are hardly any shuffles. The global tests use them all.

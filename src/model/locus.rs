@@ -11,6 +11,7 @@ use super::solver::{BATCH, Batch, Solver};
 use crate::design::{Comparison, Contrast, Design};
 use crate::distribution::{ln_f_tail, z_from_ln_p, z_from_t};
 use crate::error::Result;
+use crate::linear::Basis;
 use crate::simd::{self, LANES, ROW, Row};
 
 /// No moderated variance of proportions falls below this share of the binomial one, which a run of
@@ -44,6 +45,9 @@ pub struct LocusModel {
     /// The scale of the response.
     pub scale: Scale,
     proportions: bool,
+    /// Whether each locus's mean is taken out first. A signal far from zero would otherwise leave too few
+    /// digits to search for the variances.
+    is_centred: bool,
 }
 
 /// The fits of consecutive loci. Every column has a value for each locus.
@@ -115,7 +119,14 @@ fn append<S: Simd>(column: &mut Vec<f32>, values: f32x16<S>, count: usize) {
 impl LocusModel {
     /// `proportions` says whether the values lie between 0 and 1.
     pub fn new(design: &Design, contrast: Contrast, scale: Scale, proportions: bool) -> Result<Self> {
-        Ok(Self { equations: Equations::new(design)?, contrast, scale, proportions })
+        let has_constant = Basis::spanning(&design.fixed).new_direction(&vec![1.0; design.samples]).is_none();
+        Ok(Self {
+            equations: Equations::new(design)?,
+            contrast,
+            scale,
+            proportions,
+            is_centred: has_constant && !proportions,
+        })
     }
 
     /// Room for the fits of this many loci.
@@ -150,10 +161,16 @@ impl LocusModel {
         let mut predictions = vec![[zero; 2]; most_cells];
         for first in (0..cells.len()).step_by(LANES) {
             let count = LANES.min(cells.len() - first);
+            let (mean, total) = cells.mean(simd, first, 0..samples);
+            let centre = mean * f32::from(self.is_centred && residuals != Residuals::Completed);
             let (mut present, mut binomial) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
             for sample in 0..samples {
                 let at = sample * cells.len() + first;
-                put_lanes(self.scale.apply(lanes(simd, &cells.values, at)), &mut response, sample * LANES);
+                put_lanes(
+                    self.scale.apply(lanes(simd, &cells.values, at)) - centre,
+                    &mut response,
+                    sample * LANES,
+                );
                 present += (lanes(simd, &cells.weights, at) * 2.0).min(1.0);
                 if !cells.depths.is_empty() {
                     binomial += lanes(simd, &cells.weights, at) / lanes(simd, &cells.depths, at).max(1.0);
@@ -191,7 +208,6 @@ impl LocusModel {
                 );
             }
 
-            let (mean, total) = cells.mean(simd, first, 0..samples);
             let counted = !cells.depths.is_empty() && self.scale == Scale::Identity;
             let shrunk = (mean * total + 0.5) / (total + 1.0);
             let shape = if counted { shrunk * (-shrunk + 1.0) } else { f32x16::splat(simd, 1.0) };

@@ -34,6 +34,8 @@ pub(super) struct Plan {
     pub priors: Priors,
     /// The groups that were found to need their own residual variances.
     pub unequal_groups: Option<Factor>,
+    /// Each sample's relative variance, if groups have their own.
+    pub variances: Vec<f64>,
 }
 
 impl Record for Plan {
@@ -225,32 +227,39 @@ impl<'a> Test<'a> {
             None => Self::open(run, test)?,
             Some((plan, kept)) => {
                 ColumnsWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
-                let mut test = Self::new(run, test, plan, kept)?.unpooled(test, progress)?;
+                let mut test = Self::new(run, test, plan, kept)?.with_variances(test)?;
                 test.plan.priors = test.fit_priors()?;
                 test.origin = test.plan.save_under(&tiles.join("plan.json"), above)?;
                 test
             }
         };
+        if let Some(groups) = &test.plan.unequal_groups {
+            progress.note(&format!(
+                "Test {}: the levels of {} are unequally noisy, so each gets its own residual variance",
+                test.locus.contrast.name, groups.name
+            ));
+        }
         Relabelled::plan(&test, &run.settings().thresholds).map(drop)
     }
 
-    /// The `index`th test with a residual variance for each group, if a pooled one would be too small.
-    fn unpooled(self, index: usize, progress: &dyn Progress) -> Result<Self> {
-        let imbalance = self.design.imbalance(&self.locus.contrast);
-        let Some(imbalance) = imbalance.filter(|_| !self.run.settings().model.as_published) else {
+    /// Measures the noise of the `index`th test's groups, and gives each its own variance if a pooled
+    /// one would be too small.
+    fn with_variances(self, index: usize) -> Result<Self> {
+        let groups = self.design.noise_groups(&self.locus.contrast);
+        let Some(groups) = groups.filter(|_| !self.run.settings().model.as_published) else {
             return Ok(self);
         };
-        let Some(groups) = imbalance.unequal_groups(&self.model().mean_squares(&self.subsample())?) else {
-            return Ok(self);
-        };
-        let note = format!(
-            "The groups are unequally noisy, so each level of {} gets its own residual variance",
-            groups.name
-        );
-        let plan = Plan { unequal_groups: Some(groups), ..self.plan.clone() };
+        let stretches: Vec<_> = self.subsample().into_iter().step_by(3).collect();
+        let (variances, mut plan) = (self.model().group_variances(&groups, &stretches)?, self.plan.clone());
+        plan.variances = groups.factor.codes.iter().map(|&group| variances[group]).collect();
+        if self.design.variance_groups.is_none() {
+            if !groups.are_unequal(&variances) {
+                return Ok(self);
+            }
+            plan.unequal_groups = Some(groups.factor);
+        }
         // Only the limit on variance parameters can refuse it.
-        let unpooled = Self::new(self.run, index, plan, self.study.kept().to_vec());
-        Ok(unpooled.inspect(|_| progress.note(&note)).unwrap_or(self))
+        Ok(Self::new(self.run, index, plan, self.study.kept().to_vec()).unwrap_or(self))
     }
 
     fn fit_priors(&self) -> Result<Priors> {

@@ -36,16 +36,19 @@ pub(super) fn given(
     let kept = intervals.into_iter().zip(located).filter(|(_, loci)| loci.len() >= min_loci.max(1));
     let (intervals, regions): (Vec<_>, Vec<_>) =
         kept.map(|(interval, loci)| (interval, Region::new(loci, 0.0, true))).unzip();
+    let too_few = if min_loci > 1 {
+        format!("under --min-loci {min_loci} tested loci")
+    } else {
+        "no tested locus".into()
+    };
     if regions.is_empty() {
+        let remedy = if min_loci > 1 { "lower that, or check" } else { "check" };
         refuse!(
-            "none of the {all} regions of --regions holds {} tested loci; check that it has the data's genome build",
-            min_loci.max(1)
+            "all {all} regions of --regions hold {too_few}; {remedy} that they have the data's genome build"
         );
     }
-    progress.note(&format!(
-        "Testing {} of the {all} given regions; the rest hold too few tested loci",
-        regions.len()
-    ));
+    let rest = if regions.len() < all { format!("; the rest hold {too_few}") } else { String::new() };
+    progress.note(&format!("Testing {} of the {all} given regions{rest}", regions.len()));
     Ok((intervals, regions))
 }
 

@@ -86,7 +86,8 @@ impl<'a> Relabelled<'a> {
                     hmm: chains.fit(&settings.hmm, &|loci| test.scores(loci))?,
                 }
             } else {
-                let scanner = Scanner::new(&test.study, &relabelling, &test.locus.contrast)?;
+                let scanner =
+                    Scanner::new(&test.study, &relabelling, &test.locus.contrast, &test.plan.variances)?;
                 let priors = scanner.fit_priors(&test.subsample(), !settings.model.no_latent_factors)?;
                 let prepared = scanner.prepare(priors.clone());
                 ScanPlan {
@@ -103,7 +104,12 @@ impl<'a> Relabelled<'a> {
 
     /// Lets `work` use the scanner, which a run as published does not have.
     pub fn with_scanner<T>(&self, work: impl FnOnce(Option<&Prepared>) -> Result<T>) -> Result<T> {
-        let scanner = Scanner::new(&self.test.study, &self.relabelling, &self.test.locus.contrast)?;
+        let scanner = Scanner::new(
+            &self.test.study,
+            &self.relabelling,
+            &self.test.locus.contrast,
+            &self.test.plan.variances,
+        )?;
         work(self.plan.priors.clone().map(|priors| scanner.prepare(priors)).as_ref())
     }
 

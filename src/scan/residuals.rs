@@ -130,9 +130,9 @@ impl Scanner<'_> {
             }
             // A unit's samples count for less than independent ones, and for more than one.
             let mut weights = zero;
-            for [sum, total, present] in &mut sums {
+            for ([sum, total, present], &evening) in sums.iter_mut().zip(&self.evening) {
                 let weight = *total / present.max(1.0).sqrt();
-                (*sum, *total) = (*sum / total.max(1e-9), weight.sqrt());
+                (*sum, *total) = (*sum / total.max(1e-9), weight.sqrt() * evening);
                 weights += weight;
             }
             let mut df = [solver.df; 2];
