@@ -104,6 +104,15 @@ def noisier_group(pool: Pool) -> Any:
     return case
 
 
+def patchy_noise(pool: Pool, *sizes: int) -> Any:
+    """Normal noise. The second group's sd is the first's times a lognormal factor for each locus."""
+    case = pool.take(sum(sizes), x=levels(*sizes))
+    noise = 0.01 * pool.rng.normal(size=case.values.shape)
+    noise[sizes[0] :] *= pool.rng.lognormal(0, 0.5, noise.shape[1])
+    case.values, case.depth = 0.5 + noise, None
+    return case
+
+
 # Each design's formula, tested term and maker.
 DESIGNS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "skewed-trait": ("~ x", "x", lambda pool: pool.take(20, x=pool.rng.lognormal(0, 1.2, 20))),
@@ -127,8 +136,12 @@ DESIGNS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "three-groups": ("~ x", "x", lambda pool: pool.take(15, x=levels(4, 5, 6))),
     "crossed-batch": ("~ x + (1|subject) + (1|batch)", "x", crossed_batch),
 }
-# Its samples are not exchangeable, so it runs only when it is named.
-LIMITS = {"noisier-group": ("~ x", "x", noisier_group)}
+# These samples are not exchangeable, so they run only when they are named.
+LIMITS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
+    "noisier-group": ("~ x", "x", noisier_group),
+    "patchy-15-5": ("~ x", "x", lambda pool: patchy_noise(pool, 15, 5)),
+    "patchy-10-10": ("~ x", "x", lambda pool: patchy_noise(pool, 10, 10)),
+}
 
 
 def any_calls(binary: str, design: str, pool: Pool) -> dict[str, bool]:

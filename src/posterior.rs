@@ -17,7 +17,6 @@ mod writer;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, CHUNK, Encoding, Extent, Layout, Reader};
@@ -27,7 +26,6 @@ pub use sampler::{Recipe, Sampler, Sampling};
 pub use shrinkage::{Compression, Slab};
 pub use summary::{Counts, RegionPosterior, Sweep};
 
-use crate::design::NoiseGroups;
 use crate::error::Result;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
 use crate::simd::Row;
@@ -83,16 +81,12 @@ impl Model<'_> {
         Ok(fits)
     }
 
-    /// The groups' relative variances over these loci.
-    pub fn group_variances(&self, groups: &NoiseGroups, stretches: &[Range<usize>]) -> Result<Vec<f64>> {
+    /// The standardised residuals of each of these loci.
+    pub fn residuals(&self, loci: Range<usize>) -> Result<Vec<Vec<f32>>> {
         let residuals = Residuals::Standardised { keep_random: self.sees_random_effects, fold: false };
-        let sums = |loci: &Range<usize>| {
-            let curves = self.fit_loci(loci.clone(), residuals)?.residuals;
-            let of_locus =
-                |locus: usize| groups.sums(curves.iter().flat_map(|rows| rows[locus].values()).copied());
-            Ok((0..loci.len()).filter_map(of_locus).collect::<Vec<_>>())
-        };
-        Ok(groups.variances(&stretches.par_iter().map(sums).collect::<Result<Vec<_>>>()?.concat()))
+        let curves = self.fit_loci(loci.clone(), residuals)?.residuals;
+        let of_locus = |locus: usize| curves.iter().flat_map(move |rows| rows[locus].values()).copied();
+        Ok((0..loci.len()).map(|locus| of_locus(locus).take(self.study.samples()).collect()).collect())
     }
 
     /// Fits the posterior of these loci, which rests on those within twice the transform's reach.

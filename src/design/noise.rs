@@ -1,5 +1,8 @@
 //! How noisy each group of samples is across the genome, and whether they can share one variance.
 
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
+
 use super::{Contrast, Design, Factor};
 use crate::linear::{Basis, dot};
 
@@ -7,6 +10,10 @@ use crate::linear::{Basis, dot};
 /// effect's by this factor. Relabellings correct its scale, but not the heavy tails of a few noisy samples.
 const UNEQUAL: f64 = 2.0;
 const UNDERSTATED: f64 = 1.1;
+
+/// It is also given up if their ratio varies between loci this many times more than random groups' does.
+const PATCHY: f64 = 1.5;
+const SHUFFLES: usize = 4;
 
 /// Groups of samples whose noise matters to a test.
 #[derive(Debug, Clone)]
@@ -17,6 +24,8 @@ pub struct NoiseGroups {
     of_effect: Vec<f64>,
     /// Its share of the residual degrees of freedom.
     of_residual: Vec<f64>,
+    /// The residual degrees of freedom for each sample.
+    freedom: f64,
 }
 
 impl Design {
@@ -42,6 +51,7 @@ impl Design {
             factor,
             of_effect,
             of_residual,
+            freedom: self.residual_df() as f64 / self.samples as f64,
         })
     }
 
@@ -56,42 +66,73 @@ impl Design {
 }
 
 impl NoiseGroups {
-    /// Each group's sum of squares and degrees of freedom, from a locus's residuals of unit length. A
-    /// missing sample has zero. None if a group does not vary there.
-    pub fn sums(&self, residuals: impl Iterator<Item = f32>) -> Option<Vec<(f64, f64)>> {
-        let (mut sums, sizes) = (vec![(0.0, 0.0); self.of_residual.len()], self.factor.sizes());
-        for (residual, &group) in residuals.zip(&self.factor.codes).filter(|(residual, _)| *residual != 0.0) {
-            sums[group].0 += f64::from(residual * residual);
-            sums[group].1 += self.of_residual[group] / sizes[group] as f64;
+    /// Passes `take` the share that each group of `codes` has of each locus's squared residuals over their
+    /// variances, and the share that it is due. Loci where a group does not vary are left out.
+    fn shares(
+        &self,
+        loci: &[Vec<f32>],
+        variances: &[f64],
+        codes: &[usize],
+        mut take: impl FnMut(usize, f64, f64),
+    ) {
+        let sizes = self.factor.sizes();
+        let scales: Vec<_> = self
+            .factor
+            .codes
+            .iter()
+            .map(|&own| (1.0 / variances[own], self.of_residual[own] / sizes[own] as f64))
+            .collect();
+        let mut sums = vec![(0.0, 0.0); sizes.len()];
+        for residuals in loci {
+            sums.fill((0.0, 0.0));
+            for ((&residual, &group), (precision, df)) in residuals.iter().zip(codes).zip(&scales) {
+                sums[group].0 += f64::from(residual * residual) * precision;
+                sums[group].1 += f64::from(residual != 0.0) * df;
+            }
+            let (total, total_df) =
+                sums.iter().fold((0.0, 0.0), |(sum, all), (own, df)| (sum + own, all + df));
+            if sums.iter().all(|(squares, _)| *squares > 1e-8) {
+                sums.iter()
+                    .enumerate()
+                    .for_each(|(group, (own, df))| take(group, own / total, df / total_df));
+            }
         }
-        sums.iter().all(|(squares, _)| *squares > 1e-8).then_some(sums)
     }
 
-    /// The groups' relative variances, from many loci's [`Self::sums`]. They are those that leave each
-    /// group its due share of a locus's squares on average (Tyler 1987), so no locus can dominate.
-    pub fn variances(&self, loci: &[Vec<(f64, f64)>]) -> Vec<f64> {
+    /// The groups' relative variances, from loci's residuals of unit length, which are zero where missing.
+    /// They leave each group its due share on average (Tyler 1987), so no locus can dominate.
+    pub fn variances(&self, loci: &[Vec<f32>]) -> Vec<f64> {
         let mut variances = vec![1.0; self.of_residual.len()];
         for _ in 0..12 {
             // One locus of equal noise is assumed.
-            let mut shares: Vec<_> = self.of_residual.iter().map(|&share| (share, share)).collect();
-            for sums in loci {
-                let scaled =
-                    || sums.iter().zip(&variances).map(|((squares, df), variance)| (squares / variance, df));
-                let (total, total_df) =
-                    scaled().fold((0.0, 0.0), |(sum, all), (own, df)| (sum + own, all + df));
-                for ((found, due), (own, df)) in shares.iter_mut().zip(scaled()) {
-                    (*found, *due) = (*found + own / total, *due + df / total_df);
-                }
-            }
-            variances.iter_mut().zip(shares).for_each(|(variance, (found, due))| *variance *= found / due);
+            let mut sums: Vec<_> = self.of_residual.iter().map(|&share| (share, share)).collect();
+            self.shares(loci, &variances, &self.factor.codes, |group, found, due| {
+                sums[group] = (sums[group].0 + found, sums[group].1 + due);
+            });
+            variances.iter_mut().zip(sums).for_each(|(variance, (found, due))| *variance *= found / due);
         }
         variances
     }
 
-    /// Whether groups with these variances need their own.
-    pub fn are_unequal(&self, variances: &[f64]) -> bool {
+    /// Whether groups with these variances at these loci need their own.
+    pub fn are_unequal(&self, loci: &[Vec<f32>], variances: &[f64]) -> bool {
         let least = variances.iter().copied().fold(f64::INFINITY, f64::min);
-        variances.iter().any(|&variance| variance > UNEQUAL * least)
-            && dot(variances, &self.of_effect) > UNDERSTATED * dot(variances, &self.of_residual)
+        let is_understated = variances.iter().any(|&variance| variance > UNEQUAL * least)
+            && dot(variances, &self.of_effect) > UNDERSTATED * dot(variances, &self.of_residual);
+        let scatter = |codes: &[usize]| {
+            let (mut sum, mut count) = (0.0, 0.0_f64);
+            self.shares(loci, variances, codes, |_, found, due| {
+                (sum, count) = (sum + (found - due) * (found - due) / due, count + 1.0)
+            });
+            sum / count.max(1.0)
+        };
+        let (mut random, mut codes) = (ChaCha8Rng::seed_from_u64(0), self.factor.codes.clone());
+        let shuffled = (0..SHUFFLES).map(|_| {
+            codes.shuffle(&mut random);
+            scatter(&codes)
+        });
+        // A true group's residuals sum to zero, which alone makes its share vary more.
+        is_understated
+            || scatter(&self.factor.codes) * self.freedom > PATCHY * shuffled.sum::<f64>() / SHUFFLES as f64
     }
 }

@@ -249,11 +249,12 @@ impl<'a> Test<'a> {
         let Some(groups) = groups.filter(|_| !self.run.settings().model.as_published) else {
             return Ok(self);
         };
-        let stretches: Vec<_> = self.subsample().into_iter().step_by(3).collect();
-        let (variances, mut plan) = (self.model().group_variances(&groups, &stretches)?, self.plan.clone());
+        let stretches = self.subsample().into_par_iter().step_by(3).map(|loci| self.model().residuals(loci));
+        let loci: Vec<_> = stretches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let (variances, mut plan) = (groups.variances(&loci), self.plan.clone());
         plan.variances = groups.factor.codes.iter().map(|&group| variances[group]).collect();
         if self.design.variance_groups.is_none() {
-            if !groups.are_unequal(&variances) {
+            if !groups.are_unequal(&loci, &variances) {
                 return Ok(self);
             }
             plan.unequal_groups = Some(groups.factor);

@@ -5,7 +5,7 @@ use std::fs;
 use methwave::input::Context;
 use methwave::run::Settings;
 
-use crate::study::{Noise, Study, distance};
+use crate::study::{Layout, Noise, Study, distance};
 
 /// Eight samples of rising age, with a file each of what `rows` gives for the sample.
 fn of_files(test: &str, mut rows: impl FnMut(usize) -> String) -> Study {
@@ -71,4 +71,14 @@ fn betas_of_exactly_zero_and_one_give_finite_effects() {
         assert!(distance(&run.sites("diff")[100..110], &[1.0; 10]) < 0.01);
         assert!((0.9..=1.0).contains(&run.regions("diff")[0]));
     }
+}
+
+#[test]
+fn a_signal_far_from_zero_gives_the_same_tests() {
+    let (layout, mut noise) = (Layout::named("unequal variances"), Noise::new(3));
+    let values: Vec<_> = (0..300).map(|_| layout.noise(&mut noise)).collect();
+    let shifted: Vec<_> = values.iter().map(|row| row.iter().map(|value| value + 1e4).collect()).collect();
+    let studies = [values, shifted].map(|values| layout.study(&values));
+    let [near, far] = studies.each_ref().map(|study| study.run("run", |_| ()).sites("z"));
+    assert!(distance(&near, &far) < 0.02);
 }

@@ -207,6 +207,13 @@ fn a_noisier_group_is_no_difference() {
 }
 
 #[test]
+fn noise_that_is_unequal_only_locus_by_locus_is_not_pooled() {
+    let sd = |locus: usize, second: bool| if second { [0.002, 0.008][locus / 2 % 2] } else { 0.004 };
+    let study = two_groups([15, 5], 2000, 1, |locus, second, noise| noise * sd(locus, second));
+    assert!(study.run("run", |_| ()).summary.variance_by.is_some());
+}
+
+#[test]
 fn a_true_difference_leaves_equally_noisy_groups_pooled() {
     let study = two_groups([15, 5], 2000, 1, |_, second, noise| 0.004 * noise + 0.02 * f64::from(second));
     assert_eq!(study.run("run", |_| ()).summary.variance_by, None);
