@@ -104,11 +104,11 @@ def noisier_group(pool: Pool) -> Any:
     return case
 
 
-def patchy_noise(pool: Pool, *sizes: int) -> Any:
+def patchy_noise(pool: Pool, *sizes: int, ratio: float = 1) -> Any:
     """Normal noise. The second group's sd is the first's times a lognormal factor for each locus."""
     case = pool.take(sum(sizes), x=levels(*sizes))
     noise = 0.01 * pool.rng.normal(size=case.values.shape)
-    noise[sizes[0] :] *= pool.rng.lognormal(0, 0.5, noise.shape[1])
+    noise[sizes[0] :] *= ratio * pool.rng.lognormal(0, 0.5, noise.shape[1])
     case.values, case.depth = 0.5 + noise, None
     return case
 
@@ -141,6 +141,7 @@ LIMITS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "noisier-group": ("~ x", "x", noisier_group),
     "patchy-15-5": ("~ x", "x", lambda pool: patchy_noise(pool, 15, 5)),
     "patchy-10-10": ("~ x", "x", lambda pool: patchy_noise(pool, 10, 10)),
+    "patchy-noisier-5-5": ("~ x", "x", lambda pool: patchy_noise(pool, 5, 5, ratio=2)),
 }
 
 
