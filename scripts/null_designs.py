@@ -109,7 +109,7 @@ def patchy_noise(pool: Pool, *sizes: int, ratio: float = 1) -> Any:
     case = pool.take(sum(sizes), x=levels(*sizes))
     noise = 0.01 * pool.rng.normal(size=case.values.shape)
     noise[sizes[0] :] *= ratio * pool.rng.lognormal(0, 0.5, noise.shape[1])
-    case.values, case.depth = 0.5 + noise, None
+    case.values, case.depth = (0.5 + noise).clip(0, 1), None
     return case
 
 
