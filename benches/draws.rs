@@ -10,13 +10,13 @@ use std::time::Instant;
 
 use methwave::genome::{Genome, cut};
 use methwave::model::Scale;
+use methwave::numeric::wavelet::Wavelet;
 use methwave::posterior::{
     CHUNK, Draws, Encoding, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
 };
 use methwave::progress::Silent;
 use methwave::run;
 use methwave::simulate::{self, Data, Plan};
-use methwave::wavelet::Wavelet;
 use rand::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{StandardNormal, StudentT};

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::{ArrayRef, Float32Array, RecordBatch};
+use methwave::calibration::step_up::{self, Ranking};
+use methwave::disk::parquet::TableWriter;
 use methwave::hmm::{self, Chain, Decoder, Scratch, Settings};
-use methwave::inference::step_up::{self, Ranking};
-use methwave::input::table::Table;
 use methwave::lis;
-use methwave::output::table::TableWriter;
 use methwave::progress::Silent;
+use methwave::text::table::Table;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -49,7 +49,7 @@ fn kernels() {
     let annotation = [0, 1, 2].map(|kind| (0..LOCI).map(|i| f32::from(i / 11 % 4 == kind)).collect());
     let chain = |z, loci, covariates| Chain { positions: &positions[..loci], z, covariates };
 
-    let published = Settings { as_published: true, ..Settings::default() };
+    let published = Settings { estimation: methwave::hmm::Estimation::Unconstrained, ..Settings::default() };
     let array = [chain(&z[..20_000], 20_000, &annotation)];
     time("fit as published, distance and 3 covariates", 20_000, || hmm::fit(&array, &published));
     let sample = [chain(&z, LOCI, &[])];
@@ -93,7 +93,8 @@ fn reference_cases(shared: &Path) -> methwave::Result<()> {
             }
         }
         let chains = [Chain { positions: &positions, z: &columns[0], covariates: &columns[1..] }];
-        let settings = Settings { as_published: true, ..Settings::default() };
+        let settings =
+            Settings { estimation: methwave::hmm::Estimation::Unconstrained, ..Settings::default() };
         time(&format!("fit as published, reference case {case}"), positions.len(), || {
             hmm::fit(&chains, &settings)
         });

@@ -12,13 +12,13 @@ mod variable;
 use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast, Group};
-pub use noise::NoiseGroups;
+pub use noise::GroupNoise;
 pub use relabel::{Relabelling, Space};
 pub use variable::{Factor, Values};
 
 use crate::error::{Result, refuse};
 use crate::input::sheet::Sheet;
-use crate::linear::Basis;
+use crate::numeric::linear::Basis;
 use formula::{Formula, Term};
 use matrix::Column;
 

@@ -1,8 +1,22 @@
-//! The analysed loci, numbered from zero in genome order.
+//! Places in a genome: the analysed loci, numbered from zero in genome order, and the files that name
+//! contigs, intervals, genes and probes.
+
+pub mod bed;
+pub mod contig;
+pub mod fasta;
+pub mod genes;
+pub mod gff;
+pub mod manifest;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+/// The loci that are scanned together. Sections start at multiples of this whatever the tile size.
+pub const SECTION: usize = 4096;
+
+/// The loci on each side of a section that its windows and its HMM also see.
+pub const FLANK: usize = 128;
 
 /// The contigs that hold analysed loci.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

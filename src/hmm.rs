@@ -18,13 +18,16 @@
 //! assert!(lis[105] < 0.01 && lis[150] > 0.9);
 //! ```
 
+mod chains;
 mod compare;
+pub(crate) mod correlation;
 mod decode;
 mod density;
 mod em;
 mod forward_backward;
 mod groups;
 mod null;
+pub(crate) mod null_tracks;
 mod sample;
 mod tracks;
 mod transition;
@@ -32,16 +35,18 @@ mod transition;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-pub use compare::{Comparison, compare};
+pub use chains::{Chains, HmmFits};
+pub use compare::{ModelScore, compare};
 pub use decode::Decoder;
 pub use density::{Component, NonNull};
 pub use em::fit;
-pub use groups::{Group, Groups, Piece, parameter_groups};
+pub use groups::{ContigLoci, ParameterGroup, ParameterGroups, parameter_groups};
 pub use null::{Normal, quartiles};
 pub use tracks::Scratch;
 pub use transition::{Effect, Transitions};
 
 use crate::error::{Result, refuse};
+use crate::input::covariates;
 
 /// How a locus's state depends on the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -80,6 +85,30 @@ pub enum Null {
     Empirical,
 }
 
+/// How the parameters are estimated. It is stored as whether it is the paper's way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+#[non_exhaustive]
+pub enum Estimation {
+    /// With limits on the non-null density and on the effect of distance.
+    #[default]
+    Constrained,
+    /// As in the paper and its package.
+    Unconstrained,
+}
+
+impl From<bool> for Estimation {
+    fn from(is_unconstrained: bool) -> Self {
+        if is_unconstrained { Self::Unconstrained } else { Self::Constrained }
+    }
+}
+
+impl From<Estimation> for bool {
+    fn from(estimation: Estimation) -> Self {
+        estimation == Estimation::Unconstrained
+    }
+}
+
 /// The choice of model.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Hidden Markov model", about = None, long_about = None)]
@@ -100,17 +129,24 @@ pub struct Settings {
     /// Let transitions depend on the covariates alone, not on distance
     #[arg(long)]
     pub no_distance: bool,
-    /// Leaves out the default's limits on the non-null density and on the effect of distance. The
-    /// command that flattens these settings copies its own `--as-published` here.
+    /// How the parameters are estimated. Commands set it from their `--as-published`.
     #[arg(skip)]
-    pub as_published: bool,
+    #[serde(rename = "as_published")]
+    pub estimation: Estimation,
 }
 
 impl Settings {
-    /// Refuses an option that the chosen density would ignore.
-    pub fn check(&self) -> Result<()> {
+    fn is_constrained(&self) -> bool {
+        self.estimation == Estimation::Constrained
+    }
+
+    /// Refuses an option, or covariates, that the chosen model would ignore.
+    pub(crate) fn check(&self, covariates: &covariates::Settings) -> Result<()> {
         if self.components.is_some() && self.density != Density::Mixture {
             refuse!("--components needs `--density mixture`");
+        }
+        if self.model != Model::NonHomogeneous && *covariates != covariates::Settings::default() {
+            refuse!("only `--hmm non-homogeneous` has covariates; leave out one or the other");
         }
         Ok(())
     }
@@ -148,4 +184,14 @@ pub struct Fit {
     pub null: Normal,
     /// The non-null density, of z-scores standardised by the null.
     pub non_null: NonNull,
+}
+
+/// One parameter group's fit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GroupFit {
+    /// The contig, or none for all the small contigs.
+    pub contig: Option<String>,
+    /// Its parameters.
+    #[serde(flatten)]
+    pub fit: Fit,
 }

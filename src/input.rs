@@ -3,42 +3,35 @@
 //! An import is an external sort. Each file is parsed into a *part* of sorted runs (`sample`,
 //! `matrix`, `part`); the genome is then cut into *windows* that fit in memory (`windows`), and each
 //! is joined across samples and written as blocks (`join`, `merge`). Memory follows the window.
-//!
-//! The public modules are the readers that other commands share.
 
 mod agreement;
-pub mod bed;
 mod call;
 mod columnar;
 mod columns;
-pub mod contig;
+pub mod covariates;
 mod detect;
-pub mod fasta;
 mod folder;
 mod join;
-pub mod manifest;
+pub mod loci;
 mod matrix;
 mod merge;
-pub mod number;
 mod part;
 mod records;
 mod reference;
-pub mod row;
 mod sample;
 mod scale;
 mod settings;
 pub mod sheet;
 mod study;
-pub mod table;
-pub mod text;
 mod windows;
 mod workers;
 
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::disk::files::FolderLock;
 use crate::error::{Error, Result};
-use crate::files::FolderLock;
+pub use crate::genome::bed;
 use crate::progress::Progress;
 use crate::store::Store;
 pub(crate) use folder::move_store;

@@ -28,39 +28,32 @@
 //! assert!(summaries[0].calls.regions > 0);
 //!
 //! // The posterior of the mean difference in a true region, from the archive alone.
-//! let regions = methwave::input::bed::read(&data.join("truth.bed"))?;
+//! let regions = methwave::genome::bed::read(&data.join("truth.bed"))?;
 //! let answers = Results::open(&out)?.query(&regions, 0.05, 0.02, &Silent)?;
 //! assert!(answers[0].posterior.is_some_and(|posterior| posterior.prob_delta > 0.9));
 //! # Ok(())
 //! # }
 //! ```
 
-pub mod annotation;
-pub mod covariates;
+pub mod calibration;
 pub mod design;
-pub mod distribution;
+pub mod disk;
 pub mod error;
-pub mod files;
 pub mod genome;
 pub mod hmm;
-pub mod inference;
 pub mod input;
-pub mod linear;
 pub mod lis;
-pub mod loci;
 pub mod model;
-pub mod output;
-pub mod parallel;
+pub mod numeric;
 pub mod posterior;
 pub mod progress;
+pub mod regions;
 pub mod report;
+pub mod results;
 pub mod run;
-pub mod scan;
-pub mod sealed;
-pub mod simd;
+pub mod settings;
 pub mod simulate;
 pub mod store;
-pub mod study;
-pub mod wavelet;
+pub mod text;
 
 pub use error::{Error, Result};

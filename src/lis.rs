@@ -3,9 +3,7 @@
 //! [`Scores::read`] sorts the table into a temporary file, [`Ranked::new`] fits the model and ranks
 //! the loci, and [`run`] does both and writes a folder. Memory does not grow with the genome.
 
-mod correlation;
 mod folder;
-mod null_tracks;
 mod ranked;
 mod scores;
 mod sites;
@@ -16,16 +14,17 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-pub use correlation::{Band, Correlation};
-pub use ranked::{Fitted, Ranked, Rows};
+pub use crate::hmm::correlation::{Band, Correlation};
+pub use ranked::{Ranked, Rows};
 pub use scores::{Dropped, Scores};
 pub use sites::Calls;
 pub use statistic::ColumnNames;
 
-use crate::covariates::{self, Term};
 use crate::error::{Result, refuse};
-use crate::hmm::{self, Comparison};
+use crate::hmm::{self, GroupFit, ModelScore};
+use crate::input::covariates::{self, Term};
 use crate::progress::Progress;
+use crate::settings::Method;
 use folder::Folder;
 
 /// Everything that the results depend on, besides the table.
@@ -79,8 +78,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    fn method(&self) -> Method {
+        Method::new(self.as_published)
+    }
+
     fn model(&self) -> hmm::Settings {
-        hmm::Settings { as_published: self.as_published, ..self.hmm.clone() }
+        hmm::Settings { estimation: self.method().hmm, ..self.hmm.clone() }
     }
 }
 
@@ -100,7 +103,7 @@ pub struct Summary {
     /// The covariates, in the order of the fits' coefficients.
     pub covariates: Vec<Term>,
     /// Each parameter group's fit.
-    pub hmm: Vec<Fitted>,
+    pub hmm: Vec<GroupFit>,
     /// The correlation of the simulated null tracks, unless the procedure is the published one.
     pub null_correlation: Option<Correlation>,
     /// The number of those tracks.
@@ -108,7 +111,7 @@ pub struct Summary {
     /// The share of them with a run as strong as the strongest observed. No `lis_q` is smaller.
     pub global_p: Option<f64>,
     /// The models by BIC, if they were compared.
-    pub model_comparison: Option<Vec<Comparison>>,
+    pub model_comparison: Option<Vec<ModelScore>>,
     /// The time of each stage.
     pub seconds: Seconds,
 }
@@ -136,8 +139,7 @@ pub fn run(
     if !(settings.fdr > 0.0 && settings.fdr < 1.0) {
         refuse!("--fdr must lie between 0 and 1, as in 0.05, but is {}", settings.fdr);
     }
-    settings.hmm.check()?;
-    settings.covariates.check(settings.hmm.model)?;
+    settings.hmm.check(&settings.covariates)?;
     let folder = Folder::claim(out, table, settings, overwrite)?;
     let mut clock = Instant::now();
     let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();

@@ -10,6 +10,7 @@ mod locus;
 mod prior;
 mod scale;
 mod solver;
+pub mod study;
 mod variance;
 
 pub use cells::{Cells, batch, lanes, put_lanes};

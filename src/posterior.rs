@@ -1,11 +1,12 @@
 //! The posterior of the effect along the genome: its model, its draws and their archive.
 //!
-//! [`Model::fit`] turns a stretch of loci into a [`Recipe`], by default (`moderated`) or as
+//! [`FunctionalModel::fit`] turns a stretch of loci into a [`Recipe`], by default (`moderated`) or as
 //! published (`published`). A [`Sampler`] draws from the recipe directly, with no Markov chain, and
 //! an [`Archive`] holds the draws or replays them. `formats/posterior.md` specifies the files.
 
 mod archive;
 mod draws;
+mod estimator;
 mod moderated;
 mod noise;
 mod published;
@@ -17,20 +18,23 @@ mod writer;
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, CHUNK, Encoding, Extent, Layout, Reader};
 pub use draws::{Chunk, Draws, Link, Margins};
+pub use estimator::Estimator;
 pub use noise::tail_and_sd;
 pub use sampler::{Recipe, Sampler, Sampling};
 pub use shrinkage::{Compression, Slab};
-pub use summary::{Counts, RegionPosterior, Sweep};
+pub use summary::{CountSink, RegionPosterior, Sweep};
 
+use crate::design::{Design, GroupNoise};
 use crate::error::Result;
+use crate::model::study::Study;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
-use crate::simd::Row;
-use crate::study::Study;
-use crate::wavelet::{Scratch, Transform};
+use crate::numeric::simd::Row;
+use crate::numeric::wavelet::{Scratch, Transform, Wavelet};
 
 /// What is estimated once for the whole genome, from a subsample.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,15 +49,15 @@ pub struct Priors {
 
 /// The functional mixed model of one test.
 #[derive(Debug, Clone, Copy)]
-pub struct Model<'a> {
+pub struct FunctionalModel<'a> {
     /// The data.
     pub study: &'a Study<'a>,
     /// The model at each locus, which is also that of each coefficient.
     pub locus: &'a LocusModel,
     /// The transform.
     pub transform: &'a Transform,
-    /// Whether this is the first paper's estimator.
-    pub as_published: bool,
+    /// Where the mixed model is fitted.
+    pub estimator: Estimator,
     /// Whether the effect's noise includes the random effects.
     pub sees_random_effects: bool,
 }
@@ -73,7 +77,7 @@ pub struct Fitted {
     pub components: Vec<Vec<f32>>,
 }
 
-impl Model<'_> {
+impl FunctionalModel<'_> {
     /// Fits the locus model.
     pub fn fit_loci(&self, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
         let mut fits = self.locus.empty_fits(loci.len(), residuals);
@@ -81,8 +85,65 @@ impl Model<'_> {
         Ok(fits)
     }
 
+    /// Fits the priors on the study's subsample. Only coefficients can have a spike-and-slab prior, or be
+    /// compressed to a share of their `energy`.
+    pub fn fit_priors(&self, spike_and_slab: bool, energy: Option<f64>) -> Result<Priors> {
+        let stretches = self.study.subsample();
+        match self.estimator {
+            Estimator::Loci => {
+                let fits = stretches.into_par_iter().map(|loci| self.fit_loci(loci, Residuals::None));
+                let fits = fits.collect::<Result<Vec<_>>>()?;
+                let points: Vec<_> = fits.iter().flat_map(LocusFits::variances).collect();
+                Ok(Priors { variance: VariancePrior::fit(&points), ..Priors::default() })
+            }
+            _ if spike_and_slab || energy.is_some() => self.fit_shrinkage(&stretches, spike_and_slab, energy),
+            Estimator::Coefficients => Ok(Priors::default()),
+        }
+    }
+
+    /// How an effect becomes a difference.
+    pub fn link(&self) -> Link {
+        let contrast = &self.locus.contrast;
+        Link {
+            scale: self.locus.scale,
+            span: contrast.comparisons[0].span as f32,
+            delta_on_effect: self.estimator == Estimator::Coefficients && contrast.is_slope,
+        }
+    }
+
+    /// How to make so many draws.
+    pub fn sampling(&self, draws: usize, seed: u64, wavelet: Wavelet, depth: usize) -> Sampling {
+        Sampling {
+            draws,
+            seed,
+            wavelet,
+            depth,
+            tails_on_coefficients: self.estimator == Estimator::Coefficients,
+        }
+    }
+
+    /// The locus model's positions and z-scores, NaN where every sample is the same.
+    pub fn z_scores(&self, loci: Range<usize>, priors: &Priors) -> Result<(Vec<u32>, Vec<f32>)> {
+        let mut fits = self.fit_loci(loci, Residuals::None)?;
+        let moderated = self.locus.moderate(&mut fits, &priors.variance);
+        let z = fits.variances().enumerate().map(|(locus, (variance, ..))| {
+            if variance > 0.0 || fits.effect[locus].abs() > 1e-6 { moderated.z(locus) } else { f32::NAN }
+        });
+        let z = z.collect();
+        Ok((fits.positions, z))
+    }
+
+    /// Measures the noise of the tested groups on a third of the subsample, if it can matter.
+    pub fn group_noise(&self, design: &Design) -> Result<Option<GroupNoise>> {
+        let groups = design.noise_groups(&self.locus.contrast).filter(|_| self.estimator == Estimator::Loci);
+        let Some(groups) = groups else { return Ok(None) };
+        let stretches = self.study.subsample().into_par_iter().step_by(3).map(|loci| self.residuals(loci));
+        let loci: Vec<_> = stretches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok(groups.measure(&loci, design.variance_groups.is_some()))
+    }
+
     /// The standardised residuals of each of these loci.
-    pub fn residuals(&self, loci: Range<usize>) -> Result<Vec<Vec<f32>>> {
+    fn residuals(&self, loci: Range<usize>) -> Result<Vec<Vec<f32>>> {
         let residuals = Residuals::Standardised { keep_random: self.sees_random_effects, fold: false };
         let curves = self.fit_loci(loci.clone(), residuals)?.residuals;
         let of_locus = |locus: usize| curves.iter().flat_map(move |rows| rows[locus].values()).copied();
@@ -92,10 +153,9 @@ impl Model<'_> {
     /// Fits the posterior of these loci, which rests on those within twice the transform's reach.
     pub fn fit(&self, loci: Range<usize>, priors: &Priors, with_components: bool) -> Result<Fitted> {
         let held = self.study.genome.around(&loci, 2 * self.transform.reach());
-        let residuals = if self.as_published {
-            Residuals::Completed
-        } else {
-            Residuals::Standardised { keep_random: self.sees_random_effects, fold: true }
+        let residuals = match self.estimator {
+            Estimator::Coefficients => Residuals::Completed,
+            Estimator::Loci => Residuals::Standardised { keep_random: self.sees_random_effects, fold: true },
         };
         let mut fits = self.fit_loci(held.clone(), residuals)?;
         let moderated = self.locus.moderate(&mut fits, &priors.variance);
@@ -109,10 +169,11 @@ impl Model<'_> {
         };
         let recipe = Recipe { start: held.start, gain: vec![0.0; held.len()], ..Recipe::default() };
         let mut fitted = Fitted { fits, moderated, recipe, margins, components: Vec::new() };
-        if self.as_published {
-            self.published(loci, &coefficients, priors, with_components, &mut fitted);
-        } else {
-            self.moderated(loci, &coefficients, with_components, &mut fitted);
+        match self.estimator {
+            Estimator::Coefficients => {
+                self.published(loci, &coefficients, priors, with_components, &mut fitted)
+            }
+            Estimator::Loci => self.moderated(loci, &coefficients, with_components, &mut fitted),
         }
         Ok(fitted)
     }

@@ -6,7 +6,7 @@
 
 mod answer;
 mod checks;
-pub(crate) mod colours;
+mod colours;
 mod components;
 mod figure;
 mod fit;
@@ -28,17 +28,17 @@ use std::path::{Path, PathBuf};
 pub(crate) use answer::write_index;
 pub(crate) use checks::Checks;
 
-use crate::annotation::Annotation;
 use crate::design::{Contrast, Design};
+use crate::disk::files;
 use crate::error::{Result, refuse};
-use crate::files;
-use crate::input::bed::Interval;
-use crate::input::contig::canonical;
-use crate::input::text::{list, quote};
-use crate::output::sites::SiteTable;
-use crate::run::Summary;
+use crate::genome::bed::Interval;
+use crate::genome::contig::canonical;
+use crate::model::study::Study;
+use crate::results::annotation::Annotation;
+use crate::results::sites::SiteTable;
+use crate::results::summary::Summary;
 use crate::store::Kind;
-use crate::study::Study;
+use crate::text::{list, quote};
 use colours::Groups;
 use overview::Overview;
 use page::Page;

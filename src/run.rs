@@ -5,21 +5,22 @@
 //! can be repeated with other thresholds. Each step keeps what a killed process finished.
 //! `formats/run.md` specifies the folder.
 
+mod calibrated;
 mod call;
-mod columns;
-mod disk;
+mod draws;
 mod finished;
 mod fit;
 mod folder;
 mod identity;
+mod lists;
 mod plan;
 mod prepare;
+mod published;
 mod query;
-mod regions;
-mod relabelled;
-mod settings;
+mod scans;
 mod sites;
-mod summary;
+mod space;
+mod tiles;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -27,22 +28,24 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
-pub use folder::test_folder;
-pub use query::{Answer, Results};
-pub use settings::{ModelSettings, Prior, Settings, Thresholds};
-pub use summary::{Calls, Summary};
-
-use crate::annotation::Annotation;
-use crate::covariates::{Covariates, References};
 use crate::design::{Contrast, Design, DesignData};
+use crate::disk::files::{self, FolderLock};
 use crate::error::{Error, Result, refuse};
-use crate::files::{self, FolderLock};
 use crate::input::Shard;
+use crate::input::covariates::{Covariates, References};
+use crate::model::study::find_samples;
 use crate::progress::Progress;
+use crate::results::annotation::Annotation;
+pub use crate::results::summary::{Calls, Summary};
+pub use crate::settings::{ModelSettings, Prior, Settings, Thresholds};
 use crate::store::Store;
-use crate::study::find_samples;
+use calibrated::CalibratedLists;
+pub use folder::test_folder;
 use identity::{Identity, RELEASE, covariate_checksums};
+use lists::Lists;
 use plan::Test;
+use published::PublishedLists;
+pub use query::{Answer, Results};
 
 /// Does all three steps, and returns each test's summary.
 pub fn run(
@@ -126,7 +129,7 @@ impl Run {
                 self.identity.release
             );
         }
-        self.chosen.clone().try_for_each(|test| Test::open(self, test)?.fit(shard, progress))
+        self.chosen.clone().try_for_each(|test| fit::fit(&Test::open(self, test)?, shard, progress))
     }
 
     /// The second pass: writes each test's tables and report. Nothing is sampled, but another δ or a
@@ -135,7 +138,7 @@ impl Run {
         let summaries = self
             .chosen
             .clone()
-            .map(|test| Test::open(self, test)?.call(thresholds, progress))
+            .map(|test| call::call(&Test::open(self, test)?, thresholds, progress))
             .collect::<Result<Vec<_>>>()?;
         self.write_reports(&summaries, progress)?;
         Ok(summaries)
@@ -159,6 +162,10 @@ impl Run {
     /// Each test's folder and contrast.
     pub fn tests(&self) -> impl Iterator<Item = (PathBuf, &Contrast)> {
         self.identity.tests.iter().map(|test| self.folder.join(test)).zip(&self.contrasts)
+    }
+
+    fn lists(&self) -> &'static dyn Lists {
+        if self.settings().model.method().is_calibrated { &CalibratedLists } else { &PublishedLists }
     }
 
     /// The covariates' files are read only by the steps that decode the HMM.

@@ -14,10 +14,10 @@ use flate2::{Compression, write::GzEncoder};
 use rayon::prelude::*;
 
 use crate::design::DesignSettings;
+use crate::disk::files::{self, AtomicFile};
+use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{self, AtomicFile};
 use crate::input::ImportSettings;
-use crate::parallel::in_order;
 use crate::progress::Progress;
 use crate::run;
 use landscape::{Sample, Stretch};

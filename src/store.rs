@@ -18,8 +18,8 @@ use arrow_ipc::MetadataVersion;
 use arrow_ipc::reader::FileDecoder;
 use serde::{Deserialize, Serialize};
 
+use crate::disk::files;
 use crate::error::{AtPath, Error, Result, refuse};
-use crate::files;
 use manifest::{BlockEntry, Manifest};
 
 /// What the values of a store are.

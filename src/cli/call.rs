@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::annotation::Sources;
 use methwave::progress::Progress;
+use methwave::results::annotation::Sources;
 use methwave::run::{Run, Thresholds};
 
 #[derive(Debug, clap::Args)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use methwave::Result;
 use methwave::error::AtPath;
-use methwave::input::bed::Interval;
+use methwave::genome::bed::Interval;
 use methwave::run::Results;
 
 #[derive(Debug, clap::Args)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::hmm::Comparison;
+use methwave::hmm::ModelScore;
 use methwave::lis::{self, Settings};
 use methwave::progress::Progress;
 
@@ -38,12 +38,12 @@ pub fn execute(arguments: &Arguments, progress: &dyn Progress) -> Result<()> {
     Ok(())
 }
 
-fn comparison_table(models: &[Comparison]) -> String {
+fn comparison_table(models: &[ModelScore]) -> String {
     let mut table = format!(
         "{:32}{:>14}{:>14}{:>18}",
         "BIC (smaller is better)", "mixture", "kernel", "symmetric kernel"
     );
-    for Comparison { model, mixture, kernel, symmetric_kernel } in models {
+    for ModelScore { model, mixture, kernel, symmetric_kernel } in models {
         table += &format!("\n{model:32}{mixture:14.1}{kernel:14.1}{symmetric_kernel:18.1}");
     }
     table

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::annotation::Sources;
-use methwave::input::bed::Interval;
+use methwave::genome::bed::Interval;
 use methwave::progress::Progress;
+use methwave::results::annotation::Sources;
 use methwave::run::Run;
 
 #[derive(Debug, clap::Args)]

@@ -4,7 +4,7 @@ use super::formula::{Formula, Term};
 use super::variable::find;
 use super::{Design, DesignSettings, expression};
 use crate::error::{Result, refuse};
-use crate::linear::{Basis, add_scaled, dot};
+use crate::numeric::linear::{Basis, add_scaled, dot};
 
 /// An overall test may span this many pairwise differences.
 const MOST_COMPARISONS: usize = 1000;

@@ -3,7 +3,7 @@
 use super::formula::{Formula, Term};
 use super::variable::Values;
 use crate::error::{Result, refuse};
-use crate::linear::{Basis, dot, least_squares};
+use crate::numeric::linear::{Basis, dot, least_squares};
 
 /// The model matrix may have this many columns.
 const MOST_COLUMNS: usize = 2000;

@@ -4,7 +4,7 @@ use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 
 use super::{Contrast, Design, Factor};
-use crate::linear::{Basis, dot};
+use crate::numeric::linear::{Basis, dot};
 
 /// A pooled variance is given up if one group's is this many times another's, and it understates the
 /// effect's by this factor. Relabellings correct its scale, but not the heavy tails of a few noisy samples.
@@ -26,6 +26,15 @@ pub struct NoiseGroups {
     of_residual: Vec<f64>,
     /// The residual degrees of freedom for each sample.
     freedom: f64,
+}
+
+/// The noise of groups that have their own residual variances.
+#[derive(Debug, Clone)]
+pub struct GroupNoise {
+    /// The groups, unless the user asked for them.
+    pub found: Option<Factor>,
+    /// Each sample's relative variance.
+    pub variances: Vec<f64>,
 }
 
 impl Design {
@@ -66,6 +75,15 @@ impl Design {
 }
 
 impl NoiseGroups {
+    /// The groups' noise at these loci, if they are `asked` to have their own variances or need them.
+    pub fn measure(self, loci: &[Vec<f32>], asked: bool) -> Option<GroupNoise> {
+        let variances = self.variances(loci);
+        (asked || self.are_unequal(loci, &variances)).then(|| GroupNoise {
+            variances: self.factor.codes.iter().map(|&group| variances[group]).collect(),
+            found: (!asked).then_some(self.factor),
+        })
+    }
+
     /// Passes `take` the share that each group of `codes` has of each locus's squared residuals over their
     /// variances, and the share that it is due. Loci where a group does not vary are left out.
     fn shares(
@@ -101,7 +119,7 @@ impl NoiseGroups {
 
     /// The groups' relative variances, from loci's residuals of unit length, which are zero where missing.
     /// They leave each group its due share on average (Tyler 1987), so no locus can dominate.
-    pub fn variances(&self, loci: &[Vec<f32>]) -> Vec<f64> {
+    fn variances(&self, loci: &[Vec<f32>]) -> Vec<f64> {
         let mut variances = vec![1.0; self.of_residual.len()];
         for _ in 0..12 {
             // One locus of equal noise is assumed.
@@ -115,7 +133,7 @@ impl NoiseGroups {
     }
 
     /// Whether groups with these variances at these loci need their own.
-    pub fn are_unequal(&self, loci: &[Vec<f32>], variances: &[f64]) -> bool {
+    fn are_unequal(&self, loci: &[Vec<f32>], variances: &[f64]) -> bool {
         let least = variances.iter().copied().fold(f64::INFINITY, f64::min);
         let is_understated = variances.iter().any(|&variance| variance > UNEQUAL * least)
             && dot(variances, &self.of_effect) > UNDERSTATED * dot(variances, &self.of_residual);

@@ -13,7 +13,7 @@ use rand_distr::StandardNormal;
 
 use super::{Contrast, Design, Factor};
 use crate::error::{Result, refuse};
-use crate::linear::{Basis, add_scaled, dot};
+use crate::numeric::linear::{Basis, add_scaled, dot};
 
 /// With less of its variation than this within a grouping's levels, a column varies between them.
 const WITHIN_SHARE: f64 = 0.25;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::formula::{Formula, Function};
 use crate::error::{Error, Result, refuse};
 use crate::input::sheet::Sheet;
-use crate::linear::quantile;
+use crate::numeric::linear::quantile;
 
 /// A categorical variable.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::{Chain, Density, Model, Settings, fit};
 /// One model's BIC with each non-null density, summed over the parameter groups. Smaller is better.
 /// A kernel is not penalised, so only rows can be compared, and not columns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Comparison {
+pub struct ModelScore {
     /// `independent`, `homogeneous`, or what the transitions depend on.
     pub model: String,
     /// With a mixture of normals.
@@ -27,7 +27,7 @@ pub fn compare(
     groups: &[Vec<Chain>],
     terms: &[(&str, Range<usize>)],
     settings: &Settings,
-) -> Vec<Comparison> {
+) -> Vec<ModelScore> {
     let varying = |name: String, no_distance, columns| (name, Model::NonHomogeneous, no_distance, columns);
     let mut models = vec![
         ("independent".into(), Model::Independent, true, 0..0),
@@ -50,7 +50,7 @@ pub fn compare(
             };
             groups.iter().map(bic).sum()
         };
-        Comparison {
+        ModelScore {
             model: name,
             mixture: total(Density::Mixture),
             kernel: total(Density::Kernel),

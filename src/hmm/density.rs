@@ -87,7 +87,7 @@ impl Component {
 
 impl Family {
     /// The density at each point.
-    pub fn values(self, parameters: &[f64], as_published: bool) -> Vec<f64> {
+    pub fn values(self, parameters: &[f64], is_constrained: bool) -> Vec<f64> {
         let mut values: Vec<f64> = match self {
             Self::Kernel { .. } => {
                 let mass = parameters.iter().map(|root| root * root).sum::<f64>().max(f64::MIN_POSITIVE);
@@ -99,7 +99,7 @@ impl Family {
             }
         };
         values.iter_mut().for_each(|value| *value += FLOOR);
-        if !as_published {
+        if is_constrained {
             limit_centre(&mut values);
             raise_outwards(&mut values, (MIDDLE..POINTS).collect());
             raise_outwards(&mut values, (0..MIDDLE).rev().collect());

@@ -88,7 +88,7 @@ impl<'a> Estimation<'a> {
     /// undetermined. The published result is wherever NHMMfdr stops, so its path is followed.
     fn follows_package(&self) -> bool {
         let kernel = matches!(self.family, Family::Kernel { .. });
-        kernel && self.settings.as_published && self.settings.model == Model::Independent
+        kernel && !self.settings.is_constrained() && self.settings.model == Model::Independent
     }
 
     fn run(mut self, chains: &[Chain], density: Vec<f64>) -> Fit {
@@ -118,7 +118,7 @@ impl<'a> Estimation<'a> {
 
     /// SQUAREM, until the posterior probabilities settle.
     fn accelerate(&mut self, mut parameters: Vec<f64>) -> (Vec<f64>, bool) {
-        let (tolerance, most_passes) = if self.settings.as_published { PUBLISHED_LIMITS } else { LIMITS };
+        let (tolerance, most_passes) = if self.settings.is_constrained() { LIMITS } else { PUBLISHED_LIMITS };
         let mut longest = 1.0_f64;
         while self.passes < most_passes {
             let first = self.step(&parameters);
@@ -143,7 +143,7 @@ impl<'a> Estimation<'a> {
         let (sample, width) = (self.sample, self.sample.width());
         let (coefficients, first) = (&parameters[..self.share], parameters[self.share]);
         let independent = self.settings.model == Model::Independent;
-        let mut values = self.family.values(&parameters[self.share + 1..], self.settings.as_published);
+        let mut values = self.family.values(&parameters[self.share + 1..], self.settings.is_constrained());
         if self.follows_package() {
             values.iter_mut().for_each(|value| *value *= PUBLISHED_KERNEL_MASS);
         }
@@ -209,7 +209,7 @@ impl<'a> Estimation<'a> {
             enter,
             stay,
             distance,
-            largest_decay: (!self.settings.as_published).then(|| ((stay - enter) / 2.0).max(0.0)),
+            largest_decay: self.settings.is_constrained().then(|| ((stay - enter) / 2.0).max(0.0)),
             covariates: effects.map(|(effect, &coefficient)| Effect { coefficient, ..*effect }).collect(),
         }
     }
@@ -227,7 +227,7 @@ impl<'a> Estimation<'a> {
             + 2 * usize::from(self.settings.null == Null::Empirical);
         let range = sample.range(symmetric);
         let from = density::score(range.start);
-        let values = &self.family.values(density, self.settings.as_published)[range];
+        let values = &self.family.values(density, self.settings.is_constrained())[range];
         let mut fit = Fit {
             loci: sample.scores.len(),
             log_likelihood: 0.0,

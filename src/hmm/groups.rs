@@ -16,7 +16,7 @@ const GENOME_RUNS: usize = 1_536;
 
 /// Consecutive loci of one contig.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Piece {
+pub struct ContigLoci {
     /// The contig's index.
     pub contig: usize,
     /// Indices of loci within the contig.
@@ -25,22 +25,22 @@ pub struct Piece {
 
 /// Contigs that share parameters.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Group {
+pub struct ParameterGroup {
     /// The one large contig, or `None` for all the small ones.
     pub contig: Option<usize>,
     /// The chains to fit on, in genome order. They come from the whole genome when the group's own
     /// loci are too few.
-    pub sample: Vec<Piece>,
+    pub sample: Vec<ContigLoci>,
 }
 
 /// The parameter groups of a genome.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Groups {
+pub struct ParameterGroups {
     /// The large contigs in order, then the small ones, if there are any.
-    pub groups: Vec<Group>,
+    pub groups: Vec<ParameterGroup>,
 }
 
-impl Groups {
+impl ParameterGroups {
     /// The index of the group whose parameters apply to a contig.
     pub fn of_contig(&self, contig: usize) -> usize {
         let found = self.groups.binary_search_by_key(&contig, |group| group.contig.unwrap_or(usize::MAX));
@@ -48,25 +48,26 @@ impl Groups {
     }
 }
 
-/// Groups contigs that hold these numbers of loci. The samples hold at most 65,536 loci for a group
+/// ParameterGroups contigs that hold these numbers of loci. The samples hold at most 65,536 loci for a group
 /// and 1.6 million in all.
-pub fn parameter_groups(sizes: &[usize]) -> Groups {
+pub fn parameter_groups(sizes: &[usize]) -> ParameterGroups {
     let least = FEWEST_LOCI.max(sizes.iter().sum::<usize>().div_ceil(MOST_GROUPS));
     let occupied = || (0..sizes.len()).filter(|&contig| sizes[contig] > 0);
     let (large, small): (Vec<_>, Vec<_>) = occupied().partition(|&contig| sizes[contig] >= least);
     let runs = GROUP_RUNS.min(GENOME_RUNS / (large.len() + 1));
-    let own = |&contig: &usize| Group { contig: Some(contig), sample: spread(&[contig], sizes, runs) };
-    let mut groups: Vec<Group> = large.iter().map(own).collect();
+    let own =
+        |&contig: &usize| ParameterGroup { contig: Some(contig), sample: spread(&[contig], sizes, runs) };
+    let mut groups: Vec<ParameterGroup> = large.iter().map(own).collect();
     if !small.is_empty() {
         let enough = small.iter().map(|&contig| sizes[contig]).sum::<usize>() >= FEWEST_LOCI;
         let source = if enough { small } else { occupied().collect() };
-        groups.push(Group { contig: None, sample: spread(&source, sizes, runs) });
+        groups.push(ParameterGroup { contig: None, sample: spread(&source, sizes, runs) });
     }
-    Groups { groups }
+    ParameterGroups { groups }
 }
 
 /// Evenly spaced runs of the contigs laid end to end, cut at the contigs' ends.
-fn spread(contigs: &[usize], sizes: &[usize], runs: usize) -> Vec<Piece> {
+fn spread(contigs: &[usize], sizes: &[usize], runs: usize) -> Vec<ContigLoci> {
     let total: usize = contigs.iter().map(|&contig| sizes[contig]).sum();
     let (runs, length) = if total <= runs * RUN { (1, total) } else { (runs, RUN) };
     let mut pieces = Vec::new();
@@ -78,7 +79,7 @@ fn spread(contigs: &[usize], sizes: &[usize], runs: usize) -> Vec<Piece> {
             let contig = contigs[index];
             let stop = end.min(offset + sizes[contig]);
             if start < stop {
-                pieces.push(Piece { contig, loci: start - offset..stop - offset });
+                pieces.push(ContigLoci { contig, loci: start - offset..stop - offset });
                 start = stop;
             } else {
                 offset += sizes[contig];
@@ -93,7 +94,7 @@ fn spread(contigs: &[usize], sizes: &[usize], runs: usize) -> Vec<Piece> {
 mod tests {
     use super::*;
 
-    fn loci(group: &Group) -> usize {
+    fn loci(group: &ParameterGroup) -> usize {
         group.sample.iter().map(|piece| piece.loci.len()).sum()
     }
 

@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 use super::decode::Decoder;
 use super::density::{MIDDLE, PER_UNIT, POINTS};
 use super::transition::LARGEST_LOGIT;
-use crate::simd::{self, LANES, Lanes};
+use crate::numeric::simd::{self, LANES, Lanes};
 
 /// Limits on one locus's log ratio, which keep every product of odds a normal single.
 const EVIDENCE: (f32, f32) = (-40.0, 70.0);

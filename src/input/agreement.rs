@@ -3,8 +3,8 @@
 
 use super::part::Findings;
 use super::records::Records;
-use super::text::quote;
 use crate::error::{Result, refuse};
+use crate::text::quote;
 
 /// How many loci of the fullest sample the others are compared with.
 const LOCI: usize = 2048;

@@ -1,10 +1,10 @@
 //! What each caller's columns mean: from a row of text to a methylation call.
 
-use super::contig::is_name;
-use super::row::{Row, ShortLine};
 use super::scale;
 use super::settings::{Context, Format, Modification, Values};
 use crate::error::Result;
+use crate::genome::contig::is_name;
+use crate::text::row::{Row, ShortLine};
 
 /// The most reads at one locus and strand, so that both strands' sum fits 31 bits.
 const MOST_READS: u32 = 1_000_000_000;

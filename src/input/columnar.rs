@@ -13,10 +13,10 @@ use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::matrix::Cells;
-use super::number;
-use super::table::Header;
-use super::text::quote;
 use crate::error::{AtPath, Error, Result};
+use crate::text::number;
+use crate::text::quote;
+use crate::text::table::Header;
 
 /// About how many cells are handed out at a time.
 const SLICE_CELLS: usize = 1 << 20;

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
-use super::manifest::PROBE_COLUMNS;
-use super::number;
 use super::settings::ImportSettings;
 use super::sheet::Sheet;
-use super::table::Header;
-use super::text::{list, quote};
+use crate::genome::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
+use crate::genome::manifest::PROBE_COLUMNS;
+use crate::text::number;
+use crate::text::table::Header;
+use crate::text::{list, quote};
 
 /// Words that follow a sample's name in the name of its column of values, or of detection p-values.
 const VALUE_WORDS: [&str; 3] = ["avg_beta", "avg beta", "beta"];

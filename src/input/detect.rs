@@ -1,11 +1,11 @@
 //! Recognises the format of a sample's file from its first rows and its name.
 
-use super::number;
 use super::scale;
 use super::settings::{Context, Format, ImportSettings, Values, spelling};
-use super::table::{Line, Rows, commonest, used_width};
-use super::text::quote;
 use crate::error::{Error, Result};
+use crate::text::number;
+use crate::text::quote;
+use crate::text::table::{Line, Rows, commonest, used_width};
 
 /// How to read one file.
 #[derive(Debug, Clone)]

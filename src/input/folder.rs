@@ -6,9 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::disk::files::{FolderLock, LOCK_FILE, names_in, occupant};
+use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{FolderLock, LOCK_FILE, names_in, occupant};
-use crate::sealed::Record;
 use crate::store::Store;
 use crate::store::manifest::{self, BLOCKS_PREFIX, Manifest};
 
@@ -70,7 +70,7 @@ impl Folder {
     pub fn stage(&self) -> Result<PathBuf> {
         let staged = self.parts.join("blocks");
         remove_folder(&staged)?;
-        crate::files::remove_partial_files(&self.parts)?;
+        crate::disk::files::remove_partial_files(&self.parts)?;
         fs::create_dir(&staged).at(&staged)?;
         Ok(staged)
     }

@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 
 use super::columnar::{Columnar, Slice};
 use super::columns::Columns;
-use super::contig::{NOT_A_NAME, canonical, is_name};
-use super::manifest::{Manifest, is_unplaced};
 use super::part::{Dropped, Findings, Index, Part, PartWriter, Run};
 use super::records::{Batch, key};
-use super::row::{Row, Splitter};
 use super::settings::{ImportSettings, Values};
 use super::sheet::Sheet;
-use super::table::{Header, Table};
-use super::text::{Chunk, quote};
-use super::{number, scale, workers};
+use super::{scale, workers};
 use crate::error::{Error, Result};
+use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
+use crate::genome::manifest::{Manifest, is_unplaced};
 use crate::progress::Progress;
+use crate::text::number;
+use crate::text::row::{Row, Splitter};
+use crate::text::table::{Header, Table};
+use crate::text::{Chunk, quote};
 
 /// Bytes of text in the first chunks, which are small so that small files use every thread, and in
 /// the later ones, which are large so that a shuffled file makes few runs.

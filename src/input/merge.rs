@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
-use super::bed::{self, Cover};
 use super::join::{self, Conflict, Joined, MatrixRows, Tracks};
 use super::part::Dropped;
 use super::records::{Records, contig_of, position_of};
 use super::settings::{Context, ImportSettings};
 use super::study::{Files, Study};
-use super::text::list;
 use super::windows::{LoadBuffers, Windows};
 use super::{agreement, workers};
 use crate::error::{Result, refuse};
+use crate::genome::bed::{self, Cover};
 use crate::progress::Progress;
 use crate::store::manifest::{FileEntry, Layout, Manifest};
 use crate::store::writer::{BlockWriter, block_loci};
 use crate::store::{Input, Kind};
+use crate::text::list;
 
 /// Which loci to keep.
 pub struct Filter {

@@ -12,9 +12,9 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Batch, Records, contig_of, renumber};
+use crate::disk::files::{self, AtomicFile};
+use crate::disk::sealed::Record;
 use crate::error::{AtPath, Error, Result};
-use crate::files::{self, AtomicFile};
-use crate::sealed::Record;
 
 /// Cells to a page. A window of the genome reads only the pages that overlap it.
 const PAGE_CELLS: usize = 2048;

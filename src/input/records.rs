@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::contig::order_key;
+use crate::genome::contig::order_key;
 
 /// Orders rows by contig, then position. The lowest bit marks the minus strand of a CpG, which has
 /// the position of its partner on the plus strand.

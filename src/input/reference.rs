@@ -8,11 +8,11 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::contig::canonical;
-use super::fasta::Fasta;
 use super::settings::Context;
-use super::text::quote;
 use crate::error::{AtPath, Error, Result};
+use crate::genome::contig::canonical;
+use crate::genome::fasta::Fasta;
+use crate::text::quote;
 
 const A_OR_T: u8 = 0;
 const C: u8 = 1;

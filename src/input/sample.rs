@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::call::{Call, Decoder, Strand, plain_coverage};
-use super::contig::{NOT_A_NAME, canonical, is_name};
 use super::detect::{Detected, detect};
 use super::part::{Dropped, Findings, Index, Part};
 use super::records::{Batch, key};
 use super::reference::{Cursor, Reference};
-
 use super::scale;
 use super::settings::{Context, Format, ImportSettings, Modification, spelling};
-use super::table::Rows;
 use crate::error::{Error, Result};
+use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
+use crate::text::table::Rows;
 
 /// Rows to a run while they arrive in order, and otherwise.
 const SHORT_RUN: usize = 1 << 15;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use calamine::{Data, Reader};
 
-use super::number;
-use super::row::BLANKS;
-use super::table::{Line, after_start_mark, find_separator, used_width};
-use super::text::{self, count_lines, list, quote};
 use crate::error::{AtPath, Error, Result};
+use crate::text::number;
+use crate::text::row::BLANKS;
+use crate::text::table::{Line, after_start_mark, find_separator, used_width};
+use crate::text::{self, count_lines, list, quote};
 
 const SAMPLE_COLUMNS: [&str; 6] =
     ["sample", "sample_name", "sample_id", "sample name", "sample id", "sampleid"];

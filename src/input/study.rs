@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use super::manifest::Manifest;
 use super::matrix::Matrix;
 use super::part::Part;
 use super::records::{Batch, position_of};
@@ -12,12 +11,13 @@ use super::reference::Reference;
 use super::sample::SampleFile;
 use super::settings::{Format, ImportSettings, Values, spelling};
 use super::sheet::Sheet;
-use super::text::{list, quote};
 use super::workers;
+use crate::disk::files;
 use crate::error::{AtPath, Error, Result, refuse};
-use crate::files;
+use crate::genome::manifest::Manifest;
 use crate::progress::Progress;
 use crate::store::Kind;
+use crate::text::{list, quote};
 
 /// Up to this many files are each named in the notes.
 const FEW_FILES: usize = 8;

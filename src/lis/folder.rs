@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, Summary};
+use crate::disk::files::{self, FolderLock};
 use crate::error::{AtPath, Result};
-use crate::files::{self, FolderLock};
-use crate::output::table::TableWriter;
+use crate::results::site_writer::SiteWriter;
 
 const COMMAND: &str = "lis";
 const SUMMARY: &str = "summary.json";
@@ -75,7 +75,7 @@ impl Folder {
     }
 
     /// Moves the results into place. A kill in between leaves a folder that is still known as ours.
-    pub fn commit(self, sites: TableWriter, summary: &Summary) -> Result<()> {
+    pub fn commit(self, sites: SiteWriter, summary: &Summary) -> Result<()> {
         let write = |summary: Option<&Summary>| {
             let contents = Contents { complete: summary.is_some(), identity: &self.identity, summary };
             files::write_json(&self.path.join(SUMMARY), &contents)

@@ -1,20 +1,19 @@
 //! From sorted z-scores to LIS and q-values, in two sweeps over the genome.
 
-use std::f64::consts::SQRT_2;
 use std::path::Path;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::correlation::Correlation;
-use super::null_tracks::{self, Counts, NullTracks};
 use super::scores::Loaded;
 use super::{Scores, Settings};
-use crate::covariates;
+use crate::calibration::step_up::{self, QValues, Ranking};
+use crate::disk::spill::{Spill, SpillWriter};
 use crate::error::Result;
-use crate::hmm::{self, Chain, Comparison, Decoder, Fit, Groups, Model, Piece};
-use crate::inference::step_up::{self, QValues, Ranking};
-use crate::loci::{Spill, SpillWriter};
+use crate::hmm::correlation::Correlation;
+use crate::hmm::null_tracks::{self, NullCounts, NullTracks};
+use crate::hmm::{self, Chain, ContigLoci, Decoder, Fit, GroupFit, Model, ModelScore, ParameterGroups};
+use crate::input::covariates;
+use crate::numeric::distribution::two_sided_p;
 use crate::progress::Progress;
 
 /// Loci in a unit of work.
@@ -25,16 +24,6 @@ const MARGIN: usize = 512;
 const WAVE: usize = 16;
 /// The words that the first sweep keeps for a locus: its LIS and its p-value.
 const KEPT: usize = 2;
-
-/// One parameter group's fit.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Fitted {
-    /// The contig, or none for all the small contigs.
-    pub contig: Option<String>,
-    /// Its parameters.
-    #[serde(flatten)]
-    pub fit: Fit,
-}
 
 /// The results for consecutive loci, which may span contigs.
 #[derive(Debug, Default)]
@@ -54,29 +43,29 @@ pub struct Rows<'a> {
 /// The fitted model and the genome-wide ranking.
 #[derive(Debug)]
 pub struct Ranked {
-    pub(super) fits: Vec<Fitted>,
-    pub(super) comparison: Option<Vec<Comparison>>,
+    pub(super) fits: Vec<GroupFit>,
+    pub(super) comparison: Option<Vec<ModelScore>>,
     pub(super) correlation: Option<Correlation>,
     pub(super) tracks: usize,
     pub(super) global_p: Option<f64>,
-    groups: Groups,
+    groups: ParameterGroups,
     /// Each group's model of independent loci.
     independent: Vec<Decoder>,
-    units: Vec<Vec<Piece>>,
+    units: Vec<Vec<ContigLoci>>,
     kept: Spill,
     lis_q: QValues,
     bh_q: QValues,
 }
 
 /// Cuts the genome into units of [`UNIT`] loci, of which only the last is shorter.
-fn units(sizes: &[usize]) -> Vec<Vec<Piece>> {
+fn units(sizes: &[usize]) -> Vec<Vec<ContigLoci>> {
     let mut units = vec![Vec::new(); sizes.iter().sum::<usize>().div_ceil(UNIT)];
     let mut done = 0;
     for (contig, &size) in sizes.iter().enumerate() {
         let mut start = 0;
         while start < size {
             let length = (size - start).min(UNIT - done % UNIT);
-            units[done / UNIT].push(Piece { contig, loci: start..start + length });
+            units[done / UNIT].push(ContigLoci { contig, loci: start..start + length });
             (start, done) = (start + length, done + length);
         }
     }
@@ -87,18 +76,18 @@ fn units(sizes: &[usize]) -> Vec<Vec<Piece>> {
 struct Estimates {
     fits: Vec<Fit>,
     independent: Vec<Decoder>,
-    comparison: Option<Vec<Comparison>>,
+    comparison: Option<Vec<ModelScore>>,
     correlation: Option<Correlation>,
 }
 
 fn estimate(
     scores: &Scores,
-    groups: &Groups,
+    groups: &ParameterGroups,
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Estimates> {
     progress.begin("fitting", groups.groups.len() as u64);
-    let load = |piece: &Piece| scores.load(piece.contig, piece.loci.clone(), true);
+    let load = |piece: &ContigLoci| scores.load(piece.contig, piece.loci.clone(), true);
     let samples = groups.groups.par_iter().map(|group| group.sample.iter().map(load).collect());
     let samples: Vec<Vec<Loaded>> = samples.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
     scores.covariates.verify()?;
@@ -106,7 +95,7 @@ fn estimate(
         samples.iter().map(|sample| sample.iter().map(Loaded::chain).collect()).collect();
 
     let model = settings.model();
-    let plain = hmm::Settings { model: Model::Independent, as_published: false, ..model.clone() };
+    let plain = hmm::Settings { model: Model::Independent, estimation: Default::default(), ..model.clone() };
     let fit_both = |chains: &Vec<Chain>| {
         let fits = rayon::join(|| hmm::fit(chains, &model), || Decoder::new(&hmm::fit(chains, &plain)));
         progress.advance(1);
@@ -115,7 +104,7 @@ fn estimate(
     let (fits, independent): (Vec<Fit>, _) = chains.par_iter().map(fit_both).unzip();
     let comparison =
         settings.compare_models.then(|| hmm::compare(&chains, &covariates::spans(&scores.terms()), &model));
-    let correlation = (!settings.as_published).then(|| {
+    let correlation = settings.method().is_calibrated.then(|| {
         let with_null =
             chains.iter().zip(&fits).flat_map(|(chains, fit)| chains.iter().map(|&c| (c, fit.null)));
         Correlation::estimate(&with_null.collect::<Vec<_>>())
@@ -140,11 +129,11 @@ impl Ranked {
         let tracks = correlation.as_ref().map_or(0, |_| null_tracks::count(scores.loci.count()));
 
         progress.begin("ranking", units.len() as u64);
-        let decode = |unit: usize| -> Result<(Vec<u32>, Option<Counts>)> {
+        let decode = |unit: usize| -> Result<(Vec<u32>, Option<NullCounts>)> {
             let mut null =
                 correlation.as_ref().map(|model| NullTracks::new(model, tracks, settings.seed, unit));
             let mut kept = Vec::with_capacity(KEPT * UNIT);
-            for Piece { contig, loci } in &units[unit] {
+            for ContigLoci { contig, loci } in &units[unit] {
                 let (start, group) = (loci.start.saturating_sub(MARGIN), groups.of_contig(*contig));
                 let loaded = scores.load(*contig, start..sizes[*contig].min(loci.end + MARGIN), true)?;
                 let core = loci.start - start..loci.end - start;
@@ -152,7 +141,7 @@ impl Ranked {
                 let lis: Vec<f32> =
                     exact[core.clone()].iter().map(|&lis| step_up::round(lis as f32)).collect();
                 for (lis, &z) in lis.iter().zip(&loaded.z[core.clone()]) {
-                    let p = libm::erfc(fits[group].null.standardise(f64::from(z)).abs() / SQRT_2);
+                    let p = two_sided_p(fits[group].null.standardise(f64::from(z)));
                     kept.extend([lis.to_bits(), step_up::round(p as f32).to_bits()]);
                 }
                 if let Some(null) = &mut null {
@@ -162,7 +151,7 @@ impl Ranked {
             progress.advance(1);
             Ok((kept, null.map(|null| null.counts)))
         };
-        let (mut lis, mut p, mut counts) = (Ranking::default(), Ranking::default(), Counts::new(tracks));
+        let (mut lis, mut p, mut counts) = (Ranking::default(), Ranking::default(), NullCounts::new(tracks));
         let mut kept = SpillWriter::create(scratch)?;
         in_waves(units.len(), decode, |(words, part)| {
             for &[lis_bits, p_bits] in words.as_chunks().0 {
@@ -175,7 +164,7 @@ impl Ranked {
 
         let names = groups.groups.iter().map(|group| group.contig.map(|contig| contigs[contig].name.clone()));
         Ok(Self {
-            fits: names.zip(fits).map(|(contig, fit)| Fitted { contig, fit }).collect(),
+            fits: names.zip(fits).map(|(contig, fit)| GroupFit { contig, fit }).collect(),
             global_p: correlation.as_ref().map(|_| counts.global_p()),
             kept: kept.finish()?,
             lis_q: if correlation.is_some() { counts.q_values(&lis) } else { lis.q_values() },
@@ -196,7 +185,7 @@ impl Ranked {
 
     fn rows<'a>(&self, scores: &'a Scores, unit: usize) -> Result<Rows<'a>> {
         let mut rows = Rows::default();
-        for Piece { contig, loci } in &self.units[unit] {
+        for ContigLoci { contig, loci } in &self.units[unit] {
             let loaded = scores.load(*contig, loci.clone(), false)?;
             let independent = &self.independent[self.groups.of_contig(*contig)];
             rows.chrom.extend(std::iter::repeat_n(&*scores.loci.contigs()[*contig].name, loci.len()));

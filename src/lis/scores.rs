@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::statistic::Statistic;
-use crate::covariates::{Columns, Covariates, References, Term};
 use crate::error::{Error, Result};
+use crate::genome::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
+use crate::genome::manifest::{Manifest, PROBE_COLUMNS};
 use crate::hmm::Chain;
-use crate::input::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
-use crate::input::manifest::{Manifest, PROBE_COLUMNS};
-use crate::input::row::Row;
-use crate::input::table::Table;
-use crate::input::text::list;
-use crate::loci::{Loci, Sorter};
+use crate::input::covariates::{Columns, Covariates, References, Term};
+use crate::input::loci::{Loci, Sorter};
+use crate::text::list;
+use crate::text::row::Row;
+use crate::text::table::Table;
 
 /// Rows that are left out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,16 +1,14 @@
 //! `sites.parquet`.
 
-use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float32Array, Float64Array, Int32Array, RecordBatch, StringArray};
+use arrow_array::Int32Array;
 use serde::{Deserialize, Serialize};
 
 use super::{Ranked, Rows, Scores};
-use crate::error::{AtPath, Result};
-use crate::output::table::TableWriter;
+use crate::error::Result;
 use crate::progress::Progress;
+use crate::results::site_writer::{SiteColumns, SiteWriter};
 
 /// The lengths of the lists at one level.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,19 +19,14 @@ pub struct Calls {
     pub bh: usize,
 }
 
-fn batch(rows: Rows, has_probes: bool) -> io::Result<RecordBatch> {
-    let columns: [(&str, ArrayRef); 8] = [
-        ("chrom", Arc::new(StringArray::from_iter_values(rows.chrom))),
-        ("pos", Arc::new(Int32Array::from_iter_values(rows.pos.into_iter().map(u32::cast_signed)))),
-        ("probe", Arc::new(StringArray::from_iter_values(rows.probe))),
-        ("z", Arc::new(Float32Array::from(rows.z))),
-        ("lis", Arc::new(Float32Array::from(rows.lis))),
-        ("lis_q", Arc::new(Float64Array::from(rows.lis_q))),
-        ("bh_q", Arc::new(Float64Array::from(rows.bh_q))),
-        ("local_fdr", Arc::new(Float32Array::from(rows.local_fdr))),
-    ];
-    let wanted = columns.into_iter().filter(|(name, _)| has_probes || *name != "probe");
-    RecordBatch::try_from_iter(wanted).map_err(io::Error::other)
+fn columns(rows: Rows) -> SiteColumns {
+    let positions = Int32Array::from_iter_values(rows.pos.into_iter().map(u32::cast_signed));
+    SiteColumns::new(rows.chrom, positions, Some(rows.probe).filter(|probes| !probes.is_empty()))
+        .singles("z", rows.z)
+        .singles("lis", rows.lis)
+        .doubles("lis_q", rows.lis_q)
+        .doubles("bh_q", rows.bh_q)
+        .singles("local_fdr", rows.local_fdr)
 }
 
 /// Writes every locus and counts the calls at `level`. The table is left for the caller to finish.
@@ -43,16 +36,15 @@ pub fn write(
     ranked: &Ranked,
     level: f64,
     progress: &dyn Progress,
-) -> Result<(Calls, TableWriter)> {
+) -> Result<(Calls, SiteWriter)> {
     progress.begin("writing", scores.loci.count() as u64);
-    let has_probes = scores.probes.is_some();
-    let mut writer = TableWriter::create(path, batch(Rows::default(), has_probes).at(path)?.schema())?;
+    let mut writer = SiteWriter::new(path);
     let mut calls = Calls::default();
     ranked.for_each(scores, |rows| {
         calls.lis += rows.lis_q.iter().filter(|&&q| q <= level).count();
         calls.bh += rows.bh_q.iter().filter(|&&q| q <= level).count();
         progress.advance(rows.pos.len() as u64);
-        writer.write(&batch(rows, has_probes).at(path)?)
+        writer.write(columns(rows))
     })?;
     Ok((calls, writer))
 }

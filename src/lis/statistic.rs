@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::distribution::{z_from_ln_p, z_from_t};
 use crate::error::{Error, Result, refuse};
-use crate::input::row::Row;
-use crate::input::table::Table;
-use crate::input::text::{list, quote};
+use crate::numeric::distribution::{z_from_ln_p, z_from_t};
+use crate::text::row::Row;
+use crate::text::table::Table;
+use crate::text::{list, quote};
 
 const Z_COLUMNS: [&str; 5] = ["z", "zscore", "z_score", "z.score", "z.value"];
 const T_COLUMNS: [&str; 5] = ["t", "tstat", "t_stat", "t.value", "t_value"];

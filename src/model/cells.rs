@@ -3,7 +3,7 @@
 use fearless_simd::{dispatch, f32x8, f32x16, prelude::*};
 
 use super::solver::{BATCH, Batch};
-use crate::simd::{self, LANES};
+use crate::numeric::simd::{self, LANES};
 
 /// The correlation between reads of one sample, which caps a deep sample's weight at 20 reads'.
 const DISPERSION: f32 = 0.05;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::design::{Design, RandomEffect};
 use crate::error::{Result, refuse};
-use crate::linear::{Basis, least_squares};
+use crate::numeric::linear::{Basis, least_squares};
 
 /// A model may have this many variance and covariance parameters beside the residual variance.
 pub const MOST_PARAMETERS: usize = 12;
@@ -17,12 +17,12 @@ pub const MOST_PARAMETERS: usize = 12;
 const MOST_STEPS: usize = 20_000_000;
 
 /// A column's non-zero values, by sample.
-pub(super) type Cells = Vec<(usize, f64)>;
+pub(super) type Sparse = Vec<(usize, f64)>;
 
 /// A column of the equations, in the order of elimination.
 #[derive(Debug, Clone)]
-pub(super) struct Column {
-    pub cells: Cells,
+pub(super) struct Unknown {
+    pub cells: Sparse,
     pub is_random: bool,
     /// Its entries: the diagonal, those below it, and last the response's.
     pub entries: Range<usize>,
@@ -30,7 +30,7 @@ pub(super) struct Column {
 
 /// A random term, its effects made orthonormal so that the search is well conditioned.
 #[derive(Debug, Clone)]
-pub(super) struct Term {
+pub(super) struct RandomTerm {
     pub levels: usize,
     /// For each of the user's effects, its weight on each orthonormal one.
     pub effects: Vec<Vec<f64>>,
@@ -52,23 +52,23 @@ pub(super) enum Parameter {
 /// A linear mixed model's structure.
 #[derive(Debug, Clone)]
 pub struct Equations {
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<Unknown>,
     /// Each entry's row. The response's row is `columns.len()`.
     pub(super) rows: Vec<usize>,
     /// For each entry outside the response's row, the products of its two columns.
-    pub(super) products: Vec<Cells>,
+    pub(super) products: Vec<Sparse>,
     /// The entry that each step of the factorisation updates.
     pub(super) targets: Vec<u32>,
     /// The place of each fixed column.
     pub(super) fixed: Vec<usize>,
-    pub(super) terms: Vec<Term>,
+    pub(super) terms: Vec<RandomTerm>,
     /// Each sample's group of residual variance.
     pub(super) group_of: Vec<usize>,
     pub(super) groups: usize,
     pub(super) parameters: Vec<Parameter>,
 }
 
-fn sparse(values: impl IntoIterator<Item = f64>) -> Cells {
+fn sparse(values: impl IntoIterator<Item = f64>) -> Sparse {
     values.into_iter().enumerate().filter(|&(_, value)| value != 0.0).collect()
 }
 
@@ -93,7 +93,7 @@ impl Equations {
     fn build(fixed: &[Vec<f64>], random: &[RandomEffect], group_of: Vec<usize>) -> Result<Self> {
         let samples = group_of.len();
         let groups = group_of.iter().max().map_or(1, |last| last + 1);
-        let mut cells: Vec<Cells> = Vec::new();
+        let mut cells: Vec<Sparse> = Vec::new();
         let mut terms = Vec::new();
         let mut parameters = Vec::new();
         for term in random {
@@ -112,7 +112,7 @@ impl Equations {
             let weights: Vec<_> = effects.iter().map(|effect| least_squares(&given, effect)).collect();
             let effects =
                 (0..given.len()).map(|own| weights.iter().map(|weights| weights[own]).collect()).collect();
-            terms.push(Term { levels: term.grouping.levels.len(), effects, entries: Vec::new() });
+            terms.push(RandomTerm { levels: term.grouping.levels.len(), effects, entries: Vec::new() });
             for effect in 0..given.len() {
                 parameters.push(Parameter::Variance);
                 parameters.extend(vec![Parameter::Dependence; effect]);
@@ -134,7 +134,7 @@ impl Equations {
         order.iter().enumerate().for_each(|(at, &column)| place[column] = at);
         let columns = order
             .iter()
-            .map(|&column| Column {
+            .map(|&column| Unknown {
                 cells: std::mem::take(&mut cells[column]),
                 is_random: column < random_columns,
                 entries: 0..0,

@@ -9,10 +9,10 @@ use super::prior::{Trend, VariancePrior};
 use super::scale::Scale;
 use super::solver::{BATCH, Batch, Solver};
 use crate::design::{Comparison, Contrast, Design};
-use crate::distribution::{ln_f_tail, z_from_ln_p, z_from_t};
 use crate::error::Result;
-use crate::linear::Basis;
-use crate::simd::{self, LANES, ROW, Row};
+use crate::numeric::distribution::{ln_f_tail, z_from_ln_p, z_from_t};
+use crate::numeric::linear::Basis;
+use crate::numeric::simd::{self, LANES, ROW, Row};
 
 /// No moderated variance of proportions falls below this share of the binomial one, which a run of
 /// equal counts would otherwise undercut.

@@ -3,9 +3,9 @@
 use fearless_simd::{f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::distribution::{bisect, digamma, trigamma};
-use crate::linear::least_squares;
-use crate::simd::{self, polynomial};
+use crate::numeric::distribution::{bisect, digamma, trigamma};
+use crate::numeric::linear::least_squares;
+use crate::numeric::simd::{self, polynomial};
 
 /// The prior is worth at most this many degrees of freedom.
 const MOST_DF: f64 = 50.0;
@@ -81,9 +81,9 @@ impl VariancePrior {
         columns.truncate(if points.len() < FEWEST_FOR_TREND { 1 } else { 6 });
         let mut trend = least_squares(&columns, &logs);
         for (column, coefficient) in columns.iter().zip(&trend) {
-            crate::linear::add_scaled(&mut logs, -coefficient, column);
+            crate::numeric::linear::add_scaled(&mut logs, -coefficient, column);
         }
-        let spread = crate::linear::dot(&logs, &logs) / (points.len() - 1) as f64 - noise;
+        let spread = crate::numeric::linear::dot(&logs, &logs) / (points.len() - 1) as f64 - noise;
         let half = bisect(0.05, MOST_DF.min(points.len() as f64) / 2.0, |half| trigamma(half) < spread);
         trend[0] += digamma(half) - libm::log(half);
         trend.resize(6, 0.0);

@@ -5,7 +5,7 @@ use std::f32::consts::FRAC_PI_2;
 use fearless_simd::{f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{self, polynomial};
+use crate::numeric::simd::{self, polynomial};
 
 /// The logit scale keeps proportions this far from 0 and 1.
 const LOGIT_MARGIN: f32 = 0.001;

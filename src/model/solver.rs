@@ -9,7 +9,7 @@ use fearless_simd::{f64x8, mask64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::equations::{Equations, MOST_PARAMETERS};
-use crate::simd::{exp_double, ln_double};
+use crate::numeric::simd::{exp_double, ln_double};
 
 /// Responses fitted at once.
 pub const BATCH: usize = 8;

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::equations::{MOST_PARAMETERS, Parameter};
 use super::solver::{Batch, Parameters, Solver};
-use crate::simd::{exp_double, ln_double};
+use crate::numeric::simd::{exp_double, ln_double};
 
 /// The step of the finite differences.
 const STEP: f64 = 1e-4;

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::draws::{Chunk, Draws, Link, Margins, STEPS_PER_SD};
 use super::sampler::{Recipe, Sampler, Sampling};
-use super::tile::{Rows, TileReader, tile_path};
+use super::tile::{ChunkRows, TileReader, tile_path};
 use super::writer::TileWriter;
+use crate::disk::sealed::{Record, SealedFile};
 use crate::error::{Error, Result, refuse};
+use crate::genome::bed::Interval;
+use crate::genome::contig::canonical;
 use crate::genome::{Genome, cut, overlap};
-use crate::input::contig::canonical;
-use crate::sealed::{Record, SealedFile};
 
 /// The loci in a row group: the least that a query reads.
 pub const CHUNK: usize = 2048;
@@ -171,23 +172,23 @@ impl Archive {
         Reader { archive: self, tiles: VecDeque::new(), positions: VecDeque::new() }
     }
 
-    /// The loci of each interval (contig, first and last position), whether or not it writes `chr`.
+    /// The loci of each interval, whether or not it writes `chr`.
     /// It is an error if no interval is on a contig of the archive.
-    pub fn locate(&self, intervals: &[(&str, u32, u32)]) -> Result<Vec<Range<usize>>> {
+    pub fn locate(&self, intervals: &[Interval]) -> Result<Vec<Range<usize>>> {
         let genome = &self.layout().genome;
         let contigs: HashMap<_, _> =
             genome.names.iter().enumerate().map(|(contig, name)| (canonical(name), contig)).collect();
         let mut ends = Vec::new();
-        for (index, &(chrom, first, last)) in intervals.iter().enumerate() {
+        for (index, Interval { chrom, start, end, .. }) in intervals.iter().enumerate() {
             if let Some(&contig) = contigs.get(canonical(chrom)) {
-                let first = u64::from(first);
+                let first = u64::from(*start) + 1;
                 ends.extend([
                     (contig, first, 2 * index),
-                    (contig, first.max(u64::from(last) + 1), 2 * index + 1),
+                    (contig, first.max(u64::from(*end) + 1), 2 * index + 1),
                 ]);
             }
         }
-        if let (Some((chrom, ..)), true) = (intervals.first(), ends.is_empty()) {
+        if let (Some(Interval { chrom, .. }), true) = (intervals.first(), ends.is_empty()) {
             refuse!("the run has no loci on '{chrom}'; its contigs are named like '{}'", genome.names[0]);
         }
         ends.sort_unstable();
@@ -218,7 +219,12 @@ fn cached<T>(cache: &mut VecDeque<(usize, T)>, key: usize, make: impl FnOnce() -
 }
 
 impl Reader<'_> {
-    fn rows(&mut self, chunk: usize, positions_only: bool, rows: Option<&[Range<usize>]>) -> Result<Rows> {
+    fn rows(
+        &mut self,
+        chunk: usize,
+        positions_only: bool,
+        rows: Option<&[Range<usize>]>,
+    ) -> Result<ChunkRows> {
         let per_tile = self.archive.layout().tile_loci / CHUNK;
         let tile = cached(&mut self.tiles, chunk / per_tile, || {
             TileReader::open(&self.archive.folder, chunk / per_tile, self.archive.layout().origin)

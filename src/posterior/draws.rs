@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::genome::overlap;
 use crate::model::{Scale, lanes, put_lanes};
-use crate::simd::{self, LANES, Lanes};
+use crate::numeric::simd::{self, LANES, Lanes};
 
 /// Codes to a standard deviation. Rounding thus moves a draw by less than sd/16.
 pub const STEPS_PER_SD: f32 = 8.125;

@@ -7,13 +7,13 @@
 use std::ops::Range;
 
 use super::noise::tail_and_sd;
-use super::{Fitted, Model};
-use crate::simd::Row;
+use super::{Fitted, FunctionalModel};
+use crate::numeric::simd::Row;
 
 /// Independent noise added to the field, so that loci with no residuals have some.
 const NUGGET: f32 = 1e-3;
 
-impl Model<'_> {
+impl FunctionalModel<'_> {
     pub(super) fn moderated(
         &self,
         loci: Range<usize>,

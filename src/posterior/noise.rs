@@ -9,10 +9,10 @@ use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
 use fearless_simd_macros::simd;
 
-use crate::distribution::t_from_z;
-use crate::linear::least_squares;
-use crate::simd::{self, LANES, ROW, RowVectors, each, polynomial};
-use crate::wavelet::Slots;
+use crate::numeric::distribution::t_from_z;
+use crate::numeric::linear::least_squares;
+use crate::numeric::simd::{self, LANES, ROW, RowVectors, each, polynomial};
+use crate::numeric::wavelet::Slots;
 
 /// Output `index` of the SplitMix64 generator with this seed.
 #[inline(always)]
@@ -29,7 +29,7 @@ pub(super) struct Stream(u64);
 
 impl Stream {
     pub fn new(seed: u64, contig: &str) -> Self {
-        Self(crate::files::keyed_checksum(contig.as_bytes(), seed))
+        Self(crate::disk::files::keyed_checksum(contig.as_bytes(), seed))
     }
 }
 
@@ -160,9 +160,9 @@ mod tests {
     use fearless_simd::dispatch;
 
     use super::*;
-    use crate::distribution::ln_normal_tail;
-    use crate::simd::Row;
-    use crate::wavelet::{Transform, Wavelet};
+    use crate::numeric::distribution::ln_normal_tail;
+    use crate::numeric::simd::Row;
+    use crate::numeric::wavelet::{Transform, Wavelet};
 
     fn normals(coefficients: usize) -> Vec<Row> {
         let (words, stream) = (DrawWords::new(3), Stream::new(1, "chr1"));

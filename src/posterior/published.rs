@@ -8,10 +8,10 @@ use rayon::prelude::*;
 
 use super::noise::tail_and_sd;
 use super::shrinkage::{Compression, Slab};
-use super::{Fitted, Model, Priors};
+use super::{Fitted, FunctionalModel, Priors};
 use crate::error::Result;
 use crate::model::{BATCH, Batch, Residuals, Solver};
-use crate::simd::{self, ROW, Row};
+use crate::numeric::simd::{self, ROW, Row};
 
 /// A coefficient's posterior under the flat prior: Student's t.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +25,7 @@ fn sample_values(curves: &[Vec<Row>], index: usize) -> impl Iterator<Item = f32>
     curves.iter().flat_map(move |rows| rows[index].values()).copied()
 }
 
-impl Model<'_> {
+impl FunctionalModel<'_> {
     /// Fits these coefficients, and also gives their variance components.
     fn fit_coefficients(
         &self,
@@ -101,7 +101,7 @@ impl Model<'_> {
             means.push(inclusion * centre);
             sds.push((inclusion * (spread * spread + (1.0 - inclusion) * centre * centre)).sqrt());
         }
-        let mut scratch = crate::wavelet::Scratch::default();
+        let mut scratch = crate::numeric::wavelet::Scratch::default();
         for piece in self.study.genome.pieces(loci.clone()) {
             let mean = |index: usize| Row::from_fn(|_| means[piece.whole.start + index - start]);
             self.transform.inverse_rows(
@@ -128,7 +128,7 @@ impl Model<'_> {
     }
 
     /// Fits the spike-and-slab prior, the compression to a share of energy, or both, on these stretches.
-    pub fn fit_shrinkage(
+    pub(super) fn fit_shrinkage(
         &self,
         stretches: &[Range<usize>],
         spike_and_slab: bool,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::draws::{Draws, ESCAPE, LARGEST_CODE, STEPS_PER_SD};
 use super::noise::{DrawWords, Stream, StudentMap, Tail};
 use crate::genome::{Genome, cut};
-use crate::simd::{self, ROUNDER, ROW, Row, RowVectors, each};
-use crate::wavelet::{SPAN, Scratch, Slots, Transform, Wavelet};
+use crate::numeric::simd::{self, ROUNDER, ROW, Row, RowVectors, each};
+use crate::numeric::wavelet::{SPAN, Scratch, Slots, Transform, Wavelet};
 
 /// All that the draws follow from, for a stretch of loci and the coefficients with the same indices.
 ///
@@ -91,7 +91,7 @@ impl<'a> Sampler<'a> {
             ranges.iter().flat_map(|loci| cut(loci.clone(), SPAN)).flat_map(|span| self.genome.pieces(span))
         {
             let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
-            let contig = Contig { recipe, start: piece.whole.start, stream, on_coefficients };
+            let contig = ContigRecipe { recipe, start: piece.whole.start, stream, on_coefficients };
             for (block, (words, maxima)) in self.words.iter().zip(&mut self.maxima).enumerate() {
                 let fill = &mut |mut slots: Slots| dispatch!(simd::level(), simd => contig.coefficients(simd, words, &mut slots));
                 let take = &mut |first: usize, rows: &[Row]| {
@@ -116,7 +116,7 @@ impl<'a> Sampler<'a> {
 }
 
 /// One contig's view of a recipe.
-struct Contig<'a> {
+struct ContigRecipe<'a> {
     recipe: &'a Recipe,
     /// The contig's first locus.
     start: usize,
@@ -134,7 +134,7 @@ struct Place {
     count: usize,
 }
 
-impl Contig<'_> {
+impl ContigRecipe<'_> {
     /// The recipe's row for an index along the contig.
     #[inline(always)]
     fn row(&self, index: usize) -> usize {

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::archive::{Archive, CHUNK, Reader};
+use crate::disk::parallel::in_order;
 use crate::error::Result;
 use crate::genome::touching;
-use crate::parallel::in_order;
 use crate::progress::Progress;
 
 /// Chunks in one unit of work.
@@ -54,20 +54,20 @@ struct Sums {
     draws: Vec<f32>,
 }
 
-enum Part {
+enum RegionPart {
     Whole(RegionPosterior),
     Piece(Sums, bool),
 }
 
 /// Receives, in order, each locus's count of draws beyond δ.
-pub type Counts<'a> = &'a mut (dyn FnMut(&[u16]) -> Result<()> + Send);
+pub type CountSink<'a> = &'a mut (dyn FnMut(&[u16]) -> Result<()> + Send);
 
 impl Sweep<'_> {
     /// Reads the regions' draws or, to give `counts`, all draws.
     pub fn run(
         &self,
         archive: &Archive,
-        mut counts: Option<Counts>,
+        mut counts: Option<CountSink>,
         progress: &dyn Progress,
     ) -> Result<Vec<RegionPosterior>> {
         let touching = touching(self.regions, archive.layout().genome.loci(), CHUNK);
@@ -95,8 +95,8 @@ impl Sweep<'_> {
         in_order(&chunks.chunks(CHUNKS).collect::<Vec<_>>(), read, |(beyond, parts)| {
             for (region, part) in parts {
                 match part {
-                    Part::Whole(posterior) => posteriors[region] = posterior,
-                    Part::Piece(mut sums, ends) => {
+                    RegionPart::Whole(posterior) => posteriors[region] = posterior,
+                    RegionPart::Piece(mut sums, ends) => {
                         if let Some(Sums { first, draws, .. }) = open.remove(&region) {
                             sums.first = first;
                             sums.draws.iter_mut().zip(draws).for_each(|(sum, earlier)| *sum += earlier);
@@ -130,7 +130,7 @@ impl Sweep<'_> {
         index: usize,
         regions: &[usize],
         beyond: Option<&mut Vec<u16>>,
-        parts: &mut Vec<(usize, Part)>,
+        parts: &mut Vec<(usize, RegionPart)>,
     ) -> Result<()> {
         let all = beyond.is_some().then(|| index * CHUNK..(index + 1) * CHUNK);
         let chunk =
@@ -147,9 +147,9 @@ impl Sweep<'_> {
             parts.push((
                 region,
                 if whole {
-                    Part::Whole(self.summarise(sums, loci.len()))
+                    RegionPart::Whole(self.summarise(sums, loci.len()))
                 } else {
-                    Part::Piece(sums, loci.end <= (index + 1) * CHUNK)
+                    RegionPart::Piece(sums, loci.end <= (index + 1) * CHUNK)
                 },
             ));
         }

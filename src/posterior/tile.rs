@@ -20,9 +20,8 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::draws::{Draws, ESCAPE, Margins};
 use super::sampler::Recipe;
+use crate::disk::sealed::SealedFile;
 use crate::error::{Error, Result};
-
-use crate::sealed::SealedFile;
 
 pub(super) fn tile_path(folder: &Path, tile: usize) -> PathBuf {
     folder.join(format!("tile-{tile:06}.parquet"))
@@ -52,7 +51,12 @@ impl TileReader {
 
     /// Reads a row group: its positions alone, or everything but the contigs' names. With `rows`, it
     /// gives only those, and leaves the pages that hold none of them compressed.
-    pub fn read(&self, group: usize, positions_only: bool, rows: Option<&[Range<usize>]>) -> Result<Rows> {
+    pub fn read(
+        &self,
+        group: usize,
+        positions_only: bool,
+        rows: Option<&[Range<usize>]>,
+    ) -> Result<ChunkRows> {
         let damaged = |error: &dyn std::fmt::Display| Error::damaged(self.file.path(), error);
         let layout = self
             .metadata
@@ -63,7 +67,7 @@ impl TileReader {
         let wanted = 1..if positions_only { 2 } else { layout.num_columns() };
         let (start, _) = layout.column(wanted.start).byte_range();
         let (last, length) = layout.column(wanted.end - 1).byte_range();
-        let window = Window { start, bytes: self.file.read(start..last + length)? };
+        let window = CheckedBytes { start, bytes: self.file.read(start..last + length)? };
         let count = layout.num_rows() as usize;
         let selection = RowSelection::from_consecutive_ranges(
             rows.unwrap_or(std::slice::from_ref(&(0..count))).iter().cloned(),
@@ -80,16 +84,16 @@ impl TileReader {
         reader
             .next()
             .ok_or_else(|| damaged(&"a row group is empty"))?
-            .map(Rows)
+            .map(ChunkRows)
             .map_err(|error| damaged(&error))
     }
 }
 
 /// The columns of a row group. One that is absent reads as empty.
 #[derive(Debug, Clone)]
-pub(super) struct Rows(RecordBatch);
+pub(super) struct ChunkRows(RecordBatch);
 
-impl Rows {
+impl ChunkRows {
     fn column<T: arrow_array::ArrowPrimitiveType>(&self, name: &str) -> &[T::Native] {
         self.0
             .column_by_name(name)
@@ -143,18 +147,18 @@ impl Rows {
 }
 
 /// Checked bytes of a file, addressed by their place in the whole file.
-struct Window {
+struct CheckedBytes {
     start: u64,
     bytes: Bytes,
 }
 
-impl Length for Window {
+impl Length for CheckedBytes {
     fn len(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 }
 
-impl ChunkReader for Window {
+impl ChunkReader for CheckedBytes {
     type T = Cursor<Bytes>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {

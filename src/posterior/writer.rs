@@ -23,14 +23,14 @@ use super::archive::{Encoding, Layout};
 use super::draws::{Draws, Margins, among};
 use super::sampler::Recipe;
 use super::tile::tile_path;
+use crate::disk::parquet::to_io;
+use crate::disk::sealed::SealedWriter;
 use crate::error::{AtPath, Result};
-use crate::output::table::to_io;
-use crate::sealed::SealedWriter;
 
 /// The bytes of draws in a page: few, since a reader decompresses whole pages to get a region.
 const PAGE: usize = 1 << 16;
 
-type Group<'a> = SerializedRowGroupWriter<'a, SealedWriter>;
+type RowGroup<'a> = SerializedRowGroupWriter<'a, SealedWriter>;
 
 pub(super) struct TileWriter<'a> {
     layout: &'a Layout,
@@ -166,7 +166,7 @@ impl<'a> TileWriter<'a> {
 
 /// Writes the next column. A list has definition and repetition `levels`.
 fn column<T: DataType>(
-    group: &mut Group,
+    group: &mut RowGroup,
     values: &[T::T],
     levels: Option<&[Vec<i16>; 2]>,
 ) -> ParquetResult<()> {
@@ -182,7 +182,7 @@ fn column<T: DataType>(
 /// Writes the draws. They already lie as a plain page does, so compressing them where they are
 /// saves the three copies that a column writer would make.
 fn pages(
-    group: &mut Group,
+    group: &mut RowGroup,
     column: ColumnDescPtr,
     bytes: &[u8],
     compressor: &mut zstd::bulk::Compressor,

@@ -7,7 +7,7 @@ use super::page::Page;
 use super::regions::Regions;
 use super::{FILE, Finished, words};
 use crate::error::Result;
-use crate::run::{Calls, Summary};
+use crate::results::summary::{Calls, Summary};
 use crate::store::Kind;
 
 pub fn section(page: &mut Page, test: &Finished, regions: &Regions, samples: &[Sample]) {
@@ -56,8 +56,10 @@ fn finding(test: &Finished, regions: &Regions) -> String {
     }
     let mut sizes: Vec<f64> = called.iter().map(|region| region.diff.abs()).collect();
     sizes.sort_by(f64::total_cmp);
-    let (losses, median) =
-        (called.iter().filter(|region| region.diff < 0.0).count(), crate::linear::quantile(&sizes, 0.5));
+    let (losses, median) = (
+        called.iter().filter(|region| region.diff < 0.0).count(),
+        crate::numeric::linear::quantile(&sizes, 0.5),
+    );
     let ([lower, higher], gains) = (test.directions(), called.len() - losses);
     let directions = match test.has_direction() {
         true => format!(": {} {higher} and {} {lower}", words::count(gains), words::count(losses)),

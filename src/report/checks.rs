@@ -3,7 +3,7 @@
 use super::colours::Groups;
 use super::components::{self, Component};
 use crate::error::Result;
-use crate::linear::quantile;
+use crate::numeric::linear::quantile;
 use crate::store::{Block, Kind, Store};
 
 /// The bins of a sample's distribution.

@@ -1,39 +1,15 @@
-//! Colours that readers with any colour vision can tell apart, and the samples that share each.
+//! The colours of groups of samples.
 
 use super::{Finished, words};
 use crate::design::{Factor, Values};
-use crate::linear::quantile;
-
-/// Red, green and blue.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Colour(pub u8, pub u8, pub u8);
-
-pub const INK: Colour = Colour(32, 38, 46);
-pub const GREY: Colour = Colour(112, 120, 130);
-pub const BLUE: Colour = Colour(0, 114, 178);
-pub const VERMILION: Colour = Colour(213, 94, 0);
-pub const GREEN: Colour = Colour(0, 158, 115);
-pub const PURPLE: Colour = Colour(204, 121, 167);
-pub const ORANGE: Colour = Colour(230, 159, 0);
+use crate::numeric::linear::quantile;
+pub use crate::results::colour::{BLUE, Colour, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
 
 /// Okabe and Ito's palette, without its yellow, which is too faint on white.
 pub const LEVELS: [Colour; 7] = [BLUE, VERMILION, GREEN, PURPLE, ORANGE, Colour(86, 180, 233), INK];
 /// Steps of viridis, for the quarters of a number.
 const STEPS: [Colour; 4] =
     [Colour(68, 1, 84), Colour(49, 104, 142), Colour(53, 183, 121), Colour(200, 200, 30)];
-
-impl Colour {
-    /// This share of the colour on white.
-    pub fn tint(self, share: f32) -> Self {
-        let mix = |value: u8| (255.0 - share * f32::from(255 - value)) as u8;
-        Self(mix(self.0), mix(self.1), mix(self.2))
-    }
-}
-
-/// The colour of a gain or a loss.
-pub fn of_change(diff: f64) -> Colour {
-    if diff < 0.0 { BLUE } else { VERMILION }
-}
 
 /// Samples that share a colour.
 #[derive(Debug, Clone)]

@@ -1,6 +1,6 @@
 //! The leading principal components of the samples, by Lanczos's method.
 
-use crate::linear::{Basis, add_scaled, dot};
+use crate::numeric::linear::{Basis, add_scaled, dot};
 
 /// Products with the data. For up to this many samples the components are exact.
 const STEPS: usize = 24;

@@ -6,8 +6,8 @@ use super::overview::{Overview, PER_UNIT, REACH};
 use super::page::Page;
 use super::samples::{HALF, HEIGHT};
 use super::{Finished, words};
+use crate::hmm::GroupFit;
 use crate::hmm::{Fit, Model};
-use crate::lis::Fitted;
 
 /// With more groups of parameters than this, their transitions are drawn for an even choice of them.
 const MOST_CURVES: usize = 50;
@@ -47,7 +47,7 @@ pub fn relabelled(page: &mut Page, test: &Finished) {
 }
 
 /// The mean over the groups of parameters, weighted by their loci.
-fn pooled(fits: &[Fitted], value: impl Fn(&Fit) -> f64) -> f64 {
+fn pooled(fits: &[GroupFit], value: impl Fn(&Fit) -> f64) -> f64 {
     let loci: usize = fits.iter().map(|own| own.fit.loci).sum();
     fits.iter().map(|own| own.fit.loci as f64 * value(&own.fit)).sum::<f64>() / loci.max(1) as f64
 }
@@ -125,7 +125,7 @@ fn densities(test: &Finished, overview: &Overview) -> Figure {
     figure
 }
 
-fn transitions(fits: &[Fitted]) -> Figure {
+fn transitions(fits: &[GroupFit]) -> Figure {
     let states = [("after a null locus", BLUE), ("after a differing locus", VERMILION)];
     let mut figure = Figure::new(HALF);
     figure.legend(states.map(|(name, colour)| (name, colour, Key::Line)));

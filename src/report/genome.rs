@@ -9,8 +9,8 @@ use super::page::Page;
 use super::regions::Regions;
 use super::samples::{HALF, HEIGHT};
 use super::{Finished, fit, words};
-use crate::distribution::ln_normal_tail;
 use crate::genome::Genome;
+use crate::numeric::distribution::ln_normal_tail;
 
 const WIDTH: f64 = 1080.0;
 const MOST_LABELS: usize = 10;

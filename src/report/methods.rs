@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use super::page::Page;
 use super::{Finished, words};
-use crate::annotation::{DOWNSTREAM, UPSTREAM};
+use crate::genome::genes::{DOWNSTREAM, UPSTREAM};
 use crate::hmm::{Density, Model, Null};
 use crate::model::Scale;
-use crate::run::{Prior, Summary};
+use crate::numeric::wavelet::Wavelet;
+use crate::posterior::Estimator;
+use crate::results::summary::Summary;
+use crate::settings::Prior;
 use crate::store::Kind;
-use crate::wavelet::Wavelet;
 
 const PAPERS: [&str; 4] = [
     "Kuan PF, Chiang DY (2012). Integrating prior knowledge in multiple testing under dependence with applications to detecting differential DNA methylation. Biometrics 68, 774–783.",
@@ -80,7 +82,7 @@ fn model(test: &Finished) -> Vec<String> {
         Scale::Identity => "without transformation".into(),
         scale => format!("on the {} scale", words::choice(&scale)),
     };
-    let is_default = !summary.settings.model.as_published;
+    let is_default = summary.settings.model.method().is_calibrated;
     let sentences = [
         Some(format!(
             "The linear {}model {} was fitted {scale} at {} on {}, to test {}.",
@@ -111,7 +113,7 @@ fn posterior(summary: &Summary) -> Vec<String> {
     let (model, thresholds) = (&summary.settings.model, &summary.settings.thresholds);
     let transform =
         format!("a {} wavelet transform of up to {} levels", words::choice(&model.wavelet), model.depth);
-    let source = match (model.wavelet, model.as_published) {
+    let source = match (model.wavelet, model.method().estimator == Estimator::Coefficients) {
         (Wavelet::None, _) => "with the loci independent".into(),
         (_, true) => {
             format!("from the functional mixed model of Morris and Carroll (2006), with {transform}")

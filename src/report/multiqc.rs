@@ -5,9 +5,9 @@ use serde_json::{Map, json};
 use super::Finished;
 use super::checks::Sample;
 use super::colours::Groups;
+use crate::disk::files;
 use crate::error::Result;
-use crate::files;
-use crate::output::text::Cell;
+use crate::text::cells::Cell;
 
 /// MultiQC puts names into its page and its tables as they are, and would trim a leading apostrophe.
 fn plain(text: &str) -> String {

@@ -7,9 +7,9 @@ use super::Finished;
 use super::grid::Grid;
 use super::regions::Regions;
 use crate::error::Result;
-use crate::input::bed::Interval;
-use crate::output::listed::Listed;
-use crate::output::sites::SiteTable;
+use crate::genome::bed::Interval;
+use crate::results::listed::Listed;
+use crate::results::sites::SiteTable;
 
 /// The classes of loci: outside the called regions, and in one that loses or gains.
 pub const CLASSES: [u8; 3] = [0, 1, 2];

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use super::figure::Figure;
+use crate::disk::files;
 use crate::error::Result;
-use crate::files;
 
 /// The page may load nothing, whatever it holds.
 const POLICY: &str =

@@ -4,10 +4,10 @@ use super::colours::{GREEN, GREY, Groups, INK, ORANGE, PURPLE, VERMILION};
 use super::figure::{Axis, Figure, Key, LINE, Panel, text_width};
 use super::window::{Bin, Window};
 use super::{Finished, words};
-use crate::annotation::Gene;
-use crate::distribution::z_from_ln_p;
-use crate::input::bed::Interval;
+use crate::genome::bed::Interval;
+use crate::genome::genes::Gene;
 use crate::model::Scale;
+use crate::numeric::distribution::z_from_ln_p;
 use crate::store::Kind;
 
 const WIDTH: f64 = 900.0;

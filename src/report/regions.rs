@@ -10,10 +10,10 @@ use super::page::Page;
 use super::window::Window;
 use super::{Finished, region, words};
 use crate::error::Result;
-use crate::input::bed::Interval;
-use crate::output::listed::{Listed, RegionList};
-use crate::output::sites::SiteTable;
-use crate::output::text::Cell;
+use crate::genome::bed::Interval;
+use crate::results::listed::{Listed, RegionList};
+use crate::results::sites::SiteTable;
+use crate::text::cells::Cell;
 
 /// The table holds the called regions, and candidates up to this many rows,
 const LEAST_ROWS: usize = 1000;

@@ -9,7 +9,7 @@ use super::figure::{Axis, Figure, Key, Point};
 use super::page::Page;
 use super::{Finished, words};
 use crate::design::Values;
-use crate::linear::dot;
+use crate::numeric::linear::dot;
 use crate::store::Kind;
 
 /// The width of a figure that shares its row.
@@ -100,7 +100,10 @@ fn coverage(page: &mut Page, test: &Finished, groups: &Groups, samples: &[Sample
     let figure = scatter(test, groups, samples, &[axis(x), axis(y)], &|sample| {
         (x.1(&samples[sample]), y.1(&samples[sample]))
     });
-    let caption = match (has_gaps, test.summary.settings.model.as_published) {
+    let caption = match (
+        has_gaps,
+        test.summary.settings.model.method().estimator == crate::posterior::Estimator::Coefficients,
+    ) {
         (false, _) => "Every sample has a value at 99% of the loci or more.",
         (true, false) => "A missing value gets no weight in the model, and is never read as zero.",
         (true, true) => "As published, a missing value is filled with its locus's fitted value.",

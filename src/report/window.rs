@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::Finished;
 use super::colours::Groups;
 use crate::error::Result;
+use crate::genome::bed::Interval;
 use crate::genome::cut;
-use crate::input::bed::Interval;
-use crate::output::sites::SiteTable;
+use crate::results::sites::SiteTable;
 use crate::store::Block;
 
 /// With more loci than this, neighbours share a bin.

@@ -1,254 +1,133 @@
-//! The second pass: genome-wide maxima, rankings and calibrations, and then the tables.
+//! The second pass: the lists, and then the tables and the summary.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
+use std::time::Instant;
 
-use super::Thresholds;
-use super::fit::tile_file;
-use super::folder::{POSTERIOR, TILES};
+use super::draws::Draws;
+use super::folder::{self, SUMMARY, TILES};
+use super::lists::Called;
 use super::plan::Test;
-use super::regions;
-use super::relabelled::Relabelled;
-use super::sites::Lists;
-use super::summary::Summary;
-use crate::error::{AtPath, Result, refuse};
-use crate::inference::bands::Bands;
-use crate::inference::regions::Region;
-use crate::inference::step_up::{self, QValues, Ranking};
-use crate::input::bed;
-use crate::output::regions::{RegionRow, RegionTables};
-use crate::parallel::in_order;
-use crate::posterior::{Archive, Extent, RegionPosterior, Sweep};
+use super::tiles::tile_file;
+use super::{Calls, Settings, Summary, Thresholds, sites};
+use crate::disk::files::{self, AtomicFile};
+use crate::disk::sealed::seal_path;
+use crate::error::{Result, refuse};
+use crate::genome::bed::{self, Interval};
+use crate::posterior::Archive;
 use crate::progress::Progress;
-use crate::scan::Counts;
-use crate::sealed::seal_path;
+use crate::regions::Region;
+use crate::results::regions::{RegionRow, RegionTables};
 use crate::store::Kind;
 
-/// Each locus's count of draws beyond δ, in a temporary file, with their ranking.
-pub(super) struct Beyond {
-    file: Mutex<File>,
-    draws: usize,
-    ranking: QValues,
+pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -> Result<Summary> {
+    let (run, thresholds) = (test.run, &changes.or(&test.run.settings().thresholds));
+    thresholds.check(run.settings().model.draws, run.store.kind() != Kind::Signal)?;
+    let given = match (&changes.regions, &thresholds.regions) {
+        (Some(path), _) => Some(bed::read(path)?),
+        (None, Some(_)) => Some(test.given()?),
+        _ => None,
+    };
+    check_finished(test)?;
+    let draws = Draws::finish(test, thresholds)?;
+    let given = given.map(|given| locate(&draws.archive, given, thresholds.min_loci(), progress));
+    let (intervals, given) = given.transpose()?.unzip();
+    let called = run.lists().call(test, &draws, given, progress)?;
+
+    let (started, level, genome) = (Instant::now(), thresholds.fdr(), &test.study.genome);
+    let written = sites::write(test, &called, level, progress)?;
+    let rows = called.regions.iter().enumerate().map(|(index, region)| RegionRow {
+        chrom: &genome.names[genome.contig_of(region.loci.start)],
+        interval: intervals.as_ref().map(|intervals| &intervals[index]),
+        region,
+        posterior: &called.posteriors[index],
+        loci: &written.regions[index],
+    });
+    let means = sites::mean_columns(&test.locus.contrast);
+    let tables = RegionTables::write(&test.folder, rows.collect(), &means, run.annotation()?, level)?;
+    run.record_time("tables", started);
+
+    let summary = summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged));
+    commit(test, written.files.into_iter().chain(tables.files), &summary)?;
+    called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
+    summary.describe().iter().for_each(|line| progress.note(line));
+    Ok(summary)
 }
 
-/// The chance that a locus does not differ by δ.
-fn chance_within(count: u16, draws: usize) -> f32 {
-    (draws - usize::from(count)) as f32 / draws as f32
-}
-
-impl Beyond {
-    /// Pr(|diff| > δ) at these loci, with the published q-value.
-    pub fn read(&self, loci: Range<usize>) -> std::io::Result<(Vec<f64>, Vec<f64>)> {
-        let (mut file, mut bytes) =
-            (self.file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; 2 * loci.len()]);
-        file.seek(SeekFrom::Start(2 * loci.start as u64))?;
-        file.read_exact(&mut bytes)?;
-        drop(file);
-        let counts = bytes.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes));
-        Ok(counts
-            .map(|count| {
-                (f64::from(count) / self.draws as f64, self.ranking.q(chance_within(count, self.draws)))
-            })
-            .unzip())
+fn check_finished(test: &Test) -> Result<()> {
+    let is_missing = |&tile: &usize| !seal_path(&tile_file(&test.folder.join(TILES), tile)).exists();
+    match test.tiles().into_iter().filter(is_missing).count() {
+        0 => Ok(()),
+        missing => refuse!(
+            "the run in {} is unfinished: {missing} tile(s) have no draws. Repeat the `methwave run` command or the `methwave fit` jobs, which resume",
+            test.run.folder.display()
+        ),
     }
 }
 
-/// What the tiles add up to.
-#[derive(Default)]
-struct Merged {
-    extent: Extent,
-    /// The largest |mean| / sd.
-    largest: f32,
-    counts: Counts,
-    lis: Ranking,
-    breaks: Vec<usize>,
-}
-
-impl Test<'_> {
-    pub fn call(&self, changes: &Thresholds, progress: &dyn Progress) -> Result<Summary> {
-        let (run, thresholds) = (self.run, &changes.or(&self.run.settings().thresholds));
-        thresholds.check(run.settings().model.draws, run.store.kind() != Kind::Signal)?;
-        let given = match (&changes.regions, &thresholds.regions) {
-            (Some(path), _) => Some(bed::read(path)?),
-            (None, Some(_)) => Some(self.given()?),
-            _ => None,
-        };
-        let missing = self
-            .tiles()
-            .into_iter()
-            .filter(|&tile| !seal_path(&tile_file(&self.folder.join(TILES), tile)).exists())
-            .count();
-        if missing > 0 {
-            refuse!(
-                "the run in {} is unfinished: {missing} tile(s) have no draws. Repeat the `methwave run` command or the `methwave fit` jobs, which resume",
-                run.folder.display()
-            );
-        }
-        let scan = run.timed("relabellings", || {
-            let scan = Relabelled::plan(self, thresholds)?;
-            scan.scan(&self.tiles(), progress).map(|()| scan)
-        })?;
-
-        let started = std::time::Instant::now();
-        progress.begin("Ranking", 1);
-        let merged = self.merge(&scan)?;
-        let archive = self.layout().finish(&self.folder.join(POSTERIOR), merged.extent)?;
-        let calibrated = scan.plan.priors.is_some();
-        let found = calibrated.then(|| self.found_regions(&scan, thresholds, &merged.breaks)).transpose()?;
-        let (mut regions, mut comparison) =
-            found.map_or((Vec::new(), None), |(regions, comparison)| (regions, Some(comparison)));
-        let floor = comparison.as_ref().map_or(0.0, |comparison| comparison.floor);
-        let mut intervals = None;
-        if let Some(given) = given {
-            let kept;
-            (kept, regions) = regions::given(&archive, given, thresholds.min_loci(), progress)?;
-            (intervals, comparison) = (Some(kept), self.test_given(&scan, &mut regions, progress)?);
-        }
-        run.record_time("regions", started);
-
-        let (mut posteriors, beyond) =
-            run.timed("reading draws", || self.read_draws(&archive, &regions, thresholds, progress))?;
-        if !calibrated {
-            if intervals.is_none() {
-                regions =
-                    self.runs(thresholds, |tile| Ok(beyond.read(self.tile(tile)).at(&self.folder)?.1))?;
-                posteriors = sweep(&archive, &regions, thresholds, None, progress)?;
-            }
-            score_as_published(&mut regions, &posteriors, intervals.is_some());
-        }
-
-        let mut bands = Bands::new(archive.maxima());
-        if calibrated {
-            bands = bands.widened(&merged.counts.maxima, merged.largest, thresholds.fdr());
-        }
-        let (counted, nulls) = (scan.relabelling.counted(), scan.relabelling.nulls());
-        let calibrations = calibrated.then(|| {
-            [&merged.counts.beyond_delta, &merged.counts.lis]
-                .map(|tally| tally.calibrate_from(counted, nulls, 0.0))
-        });
-        let lists =
-            Lists { level: thresholds.fdr(), bands, beyond, lis: merged.lis.q_values(), calibrations, floor };
-        let started = std::time::Instant::now();
-        let written = self.write_sites(&scan, &lists, &regions, progress)?;
-        let rows = regions.iter().zip(&posteriors).zip(&written.regions).enumerate().map(
-            |(index, ((region, posterior), loci))| {
-                let chrom = &self.study.genome.names[self.study.genome.contig_of(region.loci.start)];
-                RegionRow {
-                    chrom,
-                    interval: intervals.as_ref().map(|intervals| &intervals[index]),
-                    region,
-                    posterior,
-                    loci,
-                }
-            },
-        );
-        let tables = RegionTables::write(
-            &self.folder,
-            rows.collect(),
-            &self.mean_columns(),
-            run.annotation()?,
-            thresholds.fdr(),
-        )?;
-        run.record_time("tables", started);
-
-        let summary = self.summary(
-            thresholds,
-            &scan,
-            &lists,
-            lists.bands.simbas(merged.largest),
-            written.calls(&regions, thresholds.fdr()),
-            comparison,
-        );
-        self.commit(written.files.into_iter().chain(tables.files), &summary)?;
-        scan.remove_others()?;
-        summary.describe().iter().for_each(|line| progress.note(line));
-        Ok(summary)
-    }
-
-    fn merge(&self, scan: &Relabelled) -> Result<Merged> {
-        let read = |&tile: &usize| {
-            let (fitted, scanned) = (self.fitted(tile)?, scan.open(tile)?);
-            let breaks: Vec<_> = scanned
-                .get::<u32>("breaks")?
-                .iter()
-                .map(|&locus| self.tile(tile).start + locus as usize)
-                .collect();
-            Ok((
-                fitted.json("extent")?,
-                fitted.get::<f32>("largest")?[0],
-                scanned.json("counts")?,
-                breaks,
-                scanned.get::<f32>("lis")?.to_vec(),
-            ))
-        };
-        let mut merged = Merged::default();
-        in_order(&self.tiles(), read, |(extent, largest, counts, breaks, lis)| {
-            merged.extent.merge(&extent);
-            merged.largest = merged.largest.max(largest);
-            merged.counts.merge(&counts);
-            merged.breaks.extend(breaks);
-            lis.into_iter().for_each(|lis| merged.lis.add(step_up::round(lis)));
-            Ok(())
-        })?;
-        merged.breaks.push(self.study.genome.loci());
-        Ok(merged)
-    }
-
-    fn read_draws(
-        &self,
-        archive: &Archive,
-        regions: &[Region],
-        thresholds: &Thresholds,
-        progress: &dyn Progress,
-    ) -> Result<(Vec<RegionPosterior>, Beyond)> {
-        let (mut file, mut ranking) =
-            (tempfile::tempfile_in(&self.folder).at(&self.folder)?, Ranking::default());
-        let draws = self.run.settings().model.draws;
-        let mut keep = |counts: &[u16]| {
-            counts.iter().for_each(|&count| ranking.add(chance_within(count, draws)));
-            file.write_all(&counts.iter().flat_map(|count| count.to_le_bytes()).collect::<Vec<_>>())
-                .at(&self.folder)
-        };
-        // The first pass counted the draws beyond the run's own δ.
-        let is_counted = thresholds.delta() == self.run.settings().thresholds.delta();
-        if is_counted {
-            in_order(
-                &self.tiles(),
-                |&tile| Ok(self.fitted(tile)?.get("beyond")?.to_vec()),
-                |counts| keep(&counts),
-            )?;
-        }
-        let posteriors =
-            sweep(archive, regions, thresholds, if is_counted { None } else { Some(&mut keep) }, progress)?;
-        Ok((posteriors, Beyond { file: Mutex::new(file), draws, ranking: ranking.q_values() }))
-    }
-}
-
-fn sweep(
+/// The intervals that hold enough loci, and a region for each.
+fn locate(
     archive: &Archive,
-    regions: &[Region],
-    thresholds: &Thresholds,
-    counts: Option<crate::posterior::Counts>,
+    intervals: Vec<Interval>,
+    min_loci: usize,
     progress: &dyn Progress,
-) -> Result<Vec<RegionPosterior>> {
-    let regions: Vec<_> = regions.iter().map(|region| region.loci.clone()).collect();
-    Sweep { regions: &regions, level: thresholds.fdr(), delta: thresholds.delta() as f32 }
-        .run(archive, counts, progress)
+) -> Result<(Vec<Interval>, Vec<Region>)> {
+    let (all, located) = (intervals.len(), archive.locate(&intervals)?);
+    let kept = intervals.into_iter().zip(located).filter(|(_, loci)| loci.len() >= min_loci.max(1));
+    let (intervals, regions): (Vec<_>, Vec<_>) =
+        kept.map(|(interval, loci)| (interval, Region::new(loci, 0.0, true))).unzip();
+    let too_few = if min_loci > 1 {
+        format!("under --min-loci {min_loci} tested loci")
+    } else {
+        "no tested locus".into()
+    };
+    if regions.is_empty() {
+        let remedy = if min_loci > 1 { "lower that, or check" } else { "check" };
+        refuse!(
+            "all {all} regions of --regions hold {too_few}; {remedy} that they have the data's genome build"
+        );
+    }
+    let rest = if regions.len() < all { format!("; the rest hold {too_few}") } else { String::new() };
+    progress.note(&format!("Testing {} of the {all} given regions{rest}", regions.len()));
+    Ok((intervals, regions))
 }
 
-/// As published, a region's p and score come from its draws, and so does a given region's q: the
-/// Bayesian FDR of its mean difference.
-fn score_as_published(regions: &mut [Region], posteriors: &[RegionPosterior], given: bool) {
-    let (mut ranking, within) =
-        (Ranking::default(), |posterior: &RegionPosterior| step_up::round(1.0 - posterior.prob_delta));
-    posteriors.iter().for_each(|posterior| ranking.add(within(posterior)));
-    let q_values = ranking.q_values();
-    for (region, posterior) in regions.iter_mut().zip(posteriors) {
-        (region.p, region.score) = (posterior.tail, (posterior.mean / posterior.sd.max(1e-12)).powi(2));
-        if given {
-            region.q = q_values.q(within(posterior));
-        }
+fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls) -> Summary {
+    let (run, contrast, bands) = (test.run, &test.locus.contrast, &called.loci.bands);
+    let names =
+        |samples: &[usize]| samples.iter().map(|&sample| run.identity.data.samples[sample].clone()).collect();
+    Summary {
+        version: env!("CARGO_PKG_VERSION").into(),
+        test: contrast.name.clone(),
+        comparison: contrast.description.clone(),
+        groups: contrast.groups.iter().map(|group| (group.name.clone(), names(&group.samples))).collect(),
+        global_p: bands.simbas(draws.largest),
+        calls,
+        samples: run.samples.len(),
+        loci: test.study.genome.loci(),
+        contigs: test.study.genome.names.len(),
+        dropped: test.plan.dropped,
+        data: run.store.kind(),
+        scale: test.locus.scale,
+        variance_by: test.design.variance_groups.as_ref().map(|groups| groups.name.clone()),
+        band_critical_value: bands.critical(draws.thresholds.fdr()),
+        seed: run.settings().model.seed,
+        settings: Settings { thresholds: draws.thresholds.clone(), ..run.settings().clone() },
+        inputs: run.store.inputs().to_vec(),
+        calibration: called.calibration.clone(),
+        priors: test.plan.priors.clone(),
+        hmm_covariates: called.covariates.clone(),
+        hmm: called.hmm.clone(),
+        seconds: run.seconds.lock().unwrap_or_else(PoisonError::into_inner).clone(),
     }
+}
+
+/// Moves the finished tables into place. The summary goes first and comes back last, so a folder that
+/// has one never mixes the tables of two calls.
+fn commit(test: &Test, tables: impl Iterator<Item = AtomicFile>, summary: &Summary) -> Result<()> {
+    let mut tables: Vec<_> = tables.collect();
+    tables.push(files::json_file(&test.folder.join(SUMMARY), summary)?);
+    tables.iter_mut().try_for_each(AtomicFile::sync)?;
+    // With several tests, the run's own summary and report are their index.
+    [&test.run.folder, &test.folder].into_iter().try_for_each(|own| folder::remove_derived(own))?;
+    tables.into_iter().try_for_each(AtomicFile::commit)
 }

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{self, SUMMARY, test_folder};
 use super::plan::Test;
-use super::{Run, Summary, summary};
-use crate::annotation::{self, Annotation, Sources};
+use super::{Run, Summary};
+use crate::disk::files::{self, names_in};
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{self, names_in};
-use crate::input::bed::Interval;
-use crate::output::listed::RegionList;
-use crate::output::{loci, tracks};
+use crate::genome::bed::Interval;
 use crate::progress::Progress;
 use crate::report::{self, Finished};
+use crate::results::annotation::{self, Annotation, Sources};
+use crate::results::listed::RegionList;
+use crate::results::{sites_text, summary, tracks};
 
 /// Starts the name of the run's copy of the islands that its HMM uses. Their checksum ends it.
 const HMM_ISLANDS: &str = "hmm-islands.";
@@ -58,7 +58,7 @@ impl Run {
 
     /// Writes each test's loci as bgzipped text with an index.
     pub fn export_loci(&self, progress: &dyn Progress) -> Result<()> {
-        self.export(progress, |test, _| loci::write(&test.folder, &test.study.genome, progress))
+        self.export(progress, |test, _| sites_text::write(&test.folder, &test.study.genome, progress))
     }
 
     /// Writes each test's tracks for genome browsers.

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
+use crate::disk::files::{self, LOCK_FILE, names_in};
+use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result, refuse};
-use crate::files::{self, LOCK_FILE, names_in};
-use crate::output::tracks;
-use crate::sealed::Record;
+pub(super) use crate::results::summary::SUMMARY;
+use crate::results::tracks;
 
 pub(super) const RECORD: &str = "run.json";
 pub(super) const STORE: &str = "store";
@@ -15,7 +16,6 @@ pub(super) const STORE: &str = "store";
 pub(super) const NEXT_STORE: &str = ".next-store";
 pub(super) const POSTERIOR: &str = "posterior";
 pub(super) const TILES: &str = "tiles";
-pub(super) const SUMMARY: &str = "summary.json";
 
 /// What describes a test's tables and goes when they change. A missing summary marks unfinished work.
 const DERIVED: [&str; 6] =

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::folder::STORE;
 use super::{Settings, Thresholds};
 use crate::design::DesignData;
+use crate::disk::files;
+use crate::disk::sealed::Record;
 use crate::error::{Error, Result, refuse};
-use crate::files;
-use crate::sealed::Record;
 use crate::store::Store;
 
 /// Another release may compute other numbers, so it never adds to this one's tiles.

@@ -4,24 +4,24 @@ use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Columns, ColumnsWriter};
 use super::folder::{self, TILES};
-use super::relabelled::{Relabelled, relabellings};
+use super::tiles::tile_file;
 use super::{Prior, Run, Settings};
-use crate::design::{Contrast, Design, Factor};
+use crate::calibration::relabellings;
+use crate::design::{Contrast, Design, Factor, GroupNoise};
+use crate::disk::arrays::{Arrays, ArraysWriter};
+use crate::disk::sealed::{Record, descend};
 use crate::error::{AtPath, Result, refuse};
-use crate::input::bed::Interval;
-use crate::model::{Equations, LocusModel, Residuals, VariancePrior};
-use crate::posterior::{Layout, Link, Model, Priors, Sampling};
+use crate::genome::bed::Interval;
+use crate::model::study::{self, Dropped, Study};
+use crate::model::{Equations, LocusModel};
+use crate::numeric::wavelet::Transform;
+use crate::posterior::{FunctionalModel, Layout, Priors};
 use crate::progress::Progress;
-use crate::scan::SECTION;
-use crate::sealed::{Record, descend};
+use crate::results::summary::small_design;
 use crate::store::Kind;
-use crate::study::{self, Dropped, Study};
-use crate::wavelet::Transform;
 
 /// A locus needs this many samples with a value in each compared group.
 const LEAST_PER_GROUP: usize = 2;
@@ -94,23 +94,12 @@ pub(super) fn check(
     ));
     let relabelling =
         design.relabel(contrast, relabellings(settings.thresholds.fdr()), settings.model.seed)?;
-    if !settings.model.as_published {
+    let method = settings.model.method();
+    if method.is_calibrated {
         progress.note(&format!("Calibration: {}", relabelling.description));
-        super::summary::small_design(&relabelling, settings.thresholds.fdr())
-            .inspect(|warning| progress.note(warning));
-    } else if contrast.directions.len() > 1 {
-        refuse!(
-            "the papers have no overall test, so --as-published cannot test {}; compare its levels with --contrast",
-            contrast.name
-        );
-    } else if design.residual_df() <= 2 {
-        refuse!(
-            "--as-published needs at least 3 residual degrees of freedom, or its posterior has no sd, and this design has {}; \
-             leave the option out, since the default borrows strength between loci",
-            design.residual_df()
-        );
+        small_design(&relabelling, settings.thresholds.fdr()).inspect(|warning| progress.note(warning));
     }
-    Ok(())
+    method.estimator.check(design, contrast)
 }
 
 impl<'a> Test<'a> {
@@ -122,7 +111,7 @@ impl<'a> Test<'a> {
             run,
             folder: run.folder.join(&run.identity.tests[test]),
             plan,
-            study: Study::new(&run.store, &run.samples, kept, !model.as_published),
+            study: Study::new(&run.store, &run.samples, kept, model.method().estimator.weighs_depth()),
             locus: LocusModel::new(
                 &design,
                 contrast.clone(),
@@ -146,7 +135,7 @@ impl<'a> Test<'a> {
             );
         }
         let (plan, origin) = Plan::load_under(&tiles.join("plan.json"), plan_origin(run, test))?;
-        let kept = Columns::open(&tiles.join("kept.arrows"), plan_origin(run, test))?.get("kept")?.to_vec();
+        let kept = Arrays::open(&tiles.join("kept.arrows"), plan_origin(run, test))?.get("kept")?.to_vec();
         Ok(Self { origin, ..Self::new(run, test, plan, kept)? })
     }
 
@@ -214,7 +203,7 @@ impl<'a> Test<'a> {
         draft: Draft,
         given: Option<&[Interval]>,
         progress: &dyn Progress,
-    ) -> Result<()> {
+    ) -> Result<Self> {
         let folder = run.folder.join(&run.identity.tests[test]);
         let (tiles, above) = (folder.join(TILES), plan_origin(run, test));
         fs::create_dir_all(&tiles).at(&tiles)?;
@@ -226,9 +215,11 @@ impl<'a> Test<'a> {
         let test = match draft.unsaved {
             None => Self::open(run, test)?,
             Some((plan, kept)) => {
-                ColumnsWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
+                ArraysWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
                 let mut test = Self::new(run, test, plan, kept)?.with_variances(test)?;
-                test.plan.priors = test.fit_priors()?;
+                let model = &run.settings().model;
+                test.plan.priors =
+                    test.model().fit_priors(model.prior == Prior::SpikeSlab, model.compress)?;
                 test.origin = test.plan.save_under(&tiles.join("plan.json"), above)?;
                 test
             }
@@ -239,97 +230,40 @@ impl<'a> Test<'a> {
                 test.locus.contrast.name, groups.name
             ));
         }
-        Relabelled::plan(&test, &run.settings().thresholds).map(drop)
+        Ok(test)
     }
 
-    /// Measures the noise of the `index`th test's groups, and gives each its own variance if a pooled
-    /// one would be too small.
+    /// Gives each of the `index`th test's groups its own variance if a pooled one would be too small.
     fn with_variances(self, index: usize) -> Result<Self> {
-        let groups = self.design.noise_groups(&self.locus.contrast);
-        let Some(groups) = groups.filter(|_| !self.run.settings().model.as_published) else {
+        let Some(GroupNoise { found, variances }) = self.model().group_noise(&self.design)? else {
             return Ok(self);
         };
-        let stretches = self.subsample().into_par_iter().step_by(3).map(|loci| self.model().residuals(loci));
-        let loci: Vec<_> = stretches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let (variances, mut plan) = (groups.variances(&loci), self.plan.clone());
-        plan.variances = groups.factor.codes.iter().map(|&group| variances[group]).collect();
-        if self.design.variance_groups.is_none() {
-            if !groups.are_unequal(&loci, &variances) {
-                return Ok(self);
-            }
-            plan.unequal_groups = Some(groups.factor);
-        }
+        let plan = Plan { unequal_groups: found, variances, ..self.plan.clone() };
         // Only the limit on variance parameters can refuse it.
         Ok(Self::new(self.run, index, plan, self.study.kept().to_vec()).unwrap_or(self))
     }
 
-    fn fit_priors(&self) -> Result<Priors> {
-        let (settings, model) = (&self.run.settings().model, self.model());
-        if settings.prior == Prior::SpikeSlab || settings.compress.is_some() {
-            return model.fit_shrinkage(
-                &self.subsample(),
-                settings.prior == Prior::SpikeSlab,
-                settings.compress,
-            );
-        }
-        let stretches = if settings.as_published { Vec::new() } else { self.subsample() };
-        let fits = stretches
-            .into_par_iter()
-            .map(|loci| model.fit_loci(loci, Residuals::None))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Priors {
-            variance: VariancePrior::fit(&fits.iter().flat_map(|fits| fits.variances()).collect::<Vec<_>>()),
-            ..Priors::default()
-        })
-    }
-
-    /// Evenly spread stretches for fitting priors: 65,536 loci, or fewer when samples are many.
-    pub fn subsample(&self) -> Vec<Range<usize>> {
-        const STRETCH: usize = SECTION / 2;
-        let all = self.study.genome.loci().div_ceil(STRETCH);
-        let wanted = ((1 << 21) / STRETCH / self.run.samples.len()).clamp(8, 32).min(all);
-        (0..wanted)
-            .map(|index| self.study.genome.stretch((2 * index + 1) * all / (2 * wanted), STRETCH))
-            .collect()
-    }
-
-    pub fn model(&self) -> Model<'_> {
+    pub fn model(&self) -> FunctionalModel<'_> {
         let Self { study, locus, transform, sees_random_effects, .. } = self;
-        Model {
-            study,
-            locus,
-            transform,
-            as_published: self.run.settings().model.as_published,
-            sees_random_effects: *sees_random_effects,
-        }
-    }
-
-    pub fn link(&self) -> Link {
-        let (scale, contrast) = (self.locus.scale, &self.locus.contrast);
-        Link {
-            scale,
-            span: contrast.comparisons[0].span as f32,
-            delta_on_effect: self.run.settings().model.as_published && contrast.is_slope,
-        }
+        let estimator = self.run.settings().model.method().estimator;
+        FunctionalModel { study, locus, transform, estimator, sees_random_effects: *sees_random_effects }
     }
 
     pub fn layout(&self) -> Layout {
         let model = &self.run.settings().model;
-        let sampling = Sampling {
-            draws: model.draws,
-            seed: model.seed,
-            wavelet: model.wavelet,
-            depth: model.depth,
-            tails_on_coefficients: model.as_published,
-        };
         Layout {
             genome: self.study.genome.clone(),
             tile_loci: self.plan.tile_loci,
             encoding: model.archive,
-            sampling,
-            link: self.link(),
+            sampling: self.model().sampling(model.draws, model.seed, model.wavelet, model.depth),
+            link: self.model().link(),
             origin: self.origin,
         }
+    }
+
+    /// A fitted tile's arrays.
+    pub fn fitted(&self, tile: usize) -> Result<Arrays> {
+        Arrays::open(&tile_file(&self.folder.join(TILES), tile), self.origin)
     }
 
     /// Every tile's number.

@@ -10,19 +10,19 @@ use rayon::prelude::*;
 use super::folder::{self, NEXT_STORE, RECORD, STORE, SUMMARY};
 use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
 use super::plan::{self, Test};
-use super::{Run, Settings, design, disk};
-use crate::annotation::{Annotation, Sources};
+use super::{Run, Settings, design, space};
 use crate::design::DesignData;
+use crate::disk::files::{self, FolderLock};
+use crate::disk::sealed::Record;
 use crate::error::{Result, refuse};
-use crate::files::{self, FolderLock};
+use crate::genome::bed::{self, Interval};
+use crate::genome::contig::canonical;
 use crate::genome::cut;
-use crate::input::bed::{self, Interval};
-use crate::input::contig::canonical;
 use crate::input::{self, sheet::Sheet};
+use crate::model::study::find_samples;
 use crate::progress::Progress;
-use crate::sealed::Record;
+use crate::results::annotation::{Annotation, Sources};
 use crate::store::{Kind, Store};
-use crate::study::find_samples;
 
 /// What the user asks for, checked as far as it can be without the data.
 struct Request<'a> {
@@ -139,7 +139,7 @@ impl<'a> Request<'a> {
             .map(|test| Test::draft(&run, test, !resumes, progress))
             .collect::<Result<Vec<_>>>()?;
         let tests = folder::all_tests(&run.identity, earlier);
-        disk::check(&run, drafts.iter().map(|draft| draft.loci).sum(), &tests, resumes, progress)?;
+        space::check(&run, drafts.iter().map(|draft| draft.loci).sum(), &tests, resumes, progress)?;
 
         if !resumes {
             folder::clear(out, &tests)?;
@@ -150,7 +150,8 @@ impl<'a> Request<'a> {
         run.identity.save(&out.join(RECORD))?;
         run.keep_annotation(self.annotation)?;
         for (test, draft) in drafts.into_iter().enumerate() {
-            Test::save_plan(&run, test, draft, given, progress)?;
+            let test = Test::save_plan(&run, test, draft, given, progress)?;
+            run.lists().plan(&test)?;
         }
         run.record_time("plan", started);
         Ok(run)

@@ -4,13 +4,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::folder::{POSTERIOR, test_folder};
-use super::regions::locate;
 use crate::error::{AtPath, Result, refuse};
-
-use crate::input::bed::Interval;
-use crate::output::text::{Cell, Number};
+use crate::genome::bed::Interval;
 use crate::posterior::{Archive, CHUNK, RegionPosterior, Sweep};
 use crate::progress::Progress;
+use crate::text::cells::{Cell, Number};
 
 /// The posterior of one interval's mean difference.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,7 +55,7 @@ impl Results {
         if !(level > 0.0 && level < 1.0 && delta >= 0.0) {
             refuse!("--fdr must lie between 0 and 1, and --delta cannot be negative");
         }
-        let regions = locate(&self.archive, intervals)?;
+        let regions = self.archive.locate(intervals)?;
         let posteriors =
             Sweep { regions: &regions, level, delta: delta as f32 }.run(&self.archive, None, progress)?;
         Ok(regions
@@ -78,7 +76,7 @@ impl Results {
     ) -> Result<()> {
         let (genome, mut reader) = (&self.archive.layout().genome, self.archive.reader());
         for loci in
-            locate(&self.archive, std::slice::from_ref(interval))?.into_iter().filter(|loci| !loci.is_empty())
+            self.archive.locate(std::slice::from_ref(interval))?.into_iter().filter(|loci| !loci.is_empty())
         {
             for index in loci.start / CHUNK..loci.end.div_ceil(CHUNK) {
                 let (chrom, chunk) =

@@ -24,7 +24,7 @@ const FACTOR_SD: f32 = 0.1;
 
 fn stream(settings: &Settings, key: [usize; 3]) -> Xoshiro256PlusPlus {
     let key = key.map(|part| (part as u64).to_le_bytes());
-    Xoshiro256PlusPlus::seed_from_u64(crate::files::keyed_checksum(key.as_flattened(), settings.seed))
+    Xoshiro256PlusPlus::seed_from_u64(crate::disk::files::keyed_checksum(key.as_flattened(), settings.seed))
 }
 
 fn normal(random: &mut impl Rng) -> f32 {

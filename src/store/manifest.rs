@@ -7,9 +7,9 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::{Input, Kind};
+use crate::disk::files;
+use crate::disk::sealed::Record;
 use crate::error::{AtPath, Error, Result, refuse};
-use crate::files;
-use crate::sealed::Record;
 
 /// The manifest's name.
 pub const FILE: &str = "store.json";

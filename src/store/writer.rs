@@ -9,8 +9,8 @@ use arrow_ipc::writer::FileWriter;
 
 use super::Kind;
 use super::manifest::{BlockEntry, FileEntry, Layout};
+use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result};
-use crate::files::{self, AtomicFile};
 
 /// The most loci in a block: a few thousand, or fewer where that keeps a block near a megabyte.
 pub fn block_loci(samples: usize) -> usize {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use methwave::input::bed::Interval;
+use methwave::genome::bed::Interval;
 use methwave::posterior::Encoding;
 use methwave::progress::Silent;
 use methwave::run::{Results, Run, Thresholds};

@@ -118,7 +118,7 @@ fn paired_differences_are_the_one_sample_t_test() {
     let z = |row: &Vec<f64>| {
         let differences: Vec<f64> = row.chunks(2).map(|pair| pair[1] - pair[0]).collect();
         let centre = differences.iter().sum::<f64>() / 8.0;
-        methwave::distribution::z_from_t(
+        methwave::numeric::distribution::z_from_t(
             centre / (differences.iter().map(|own| (own - centre).powi(2)).sum::<f64>() / 56.0).sqrt(),
             7.0,
         )

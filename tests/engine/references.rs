@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
+use methwave::numeric::simd::Row;
+use methwave::numeric::wavelet::{Transform, Wavelet};
 use methwave::progress::Silent;
 use methwave::run::{self, Settings};
-use methwave::simd::Row;
-use methwave::wavelet::{Transform, Wavelet};
 
 use crate::study::{Finished, Layout, Noise, Study, column, distance, mean};
 

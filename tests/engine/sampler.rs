@@ -1,9 +1,9 @@
 //! The direct sampler against the Markov chain, and the draws against their stated moments.
 
+use methwave::numeric::simd::Row;
+use methwave::numeric::wavelet::{Transform, Wavelet};
 use methwave::posterior::Encoding;
 use methwave::run::Prior;
-use methwave::simd::Row;
-use methwave::wavelet::{Transform, Wavelet};
 use rand::prelude::*;
 use rayon::prelude::*;
 

@@ -5,9 +5,10 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use methwave::input::sheet::Sheet;
-use methwave::input::table::Table;
-use methwave::input::{ImportSettings, bed, import, text};
+use methwave::input::{ImportSettings, bed, import};
 use methwave::progress::Silent;
+use methwave::text;
+use methwave::text::table::Table;
 
 use crate::fixture::{Study, loci};
 

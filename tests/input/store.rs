@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use methwave::files::FolderLock;
+use methwave::disk::files::FolderLock;
 use methwave::store::Store;
 
 use crate::fixture::{Study, assert_refused, in_repository, loci, tsv};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use methwave::files::FolderLock;
+use methwave::disk::files::FolderLock;
 use methwave::hmm::{Chain, Decoder, Fit};
 
 use crate::model::Simulated;

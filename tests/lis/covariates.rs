@@ -1,6 +1,6 @@
 //! Covariates from islands, a manifest, a genome and a table.
 
-use methwave::covariates::{Covariates, References, Settings};
+use methwave::input::covariates::{Covariates, References, Settings};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 

@@ -1,7 +1,7 @@
 //! Fitting and decoding on simulated chains.
 
 use methwave::hmm::{self, Chain, Decoder, Density, Fit, Model, Null, Scratch, Settings};
-use methwave::simd::LANES;
+use methwave::numeric::simd::LANES;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -143,7 +143,11 @@ fn the_smallest_inputs_give_finite_fits() {
     for (loci, z) in [(0, 0.0), (1, 0.0), (2, 9.0), (300, 0.0), (300, f32::NAN)] {
         let data = Simulated { z: vec![z; loci], ..Simulated::new(loci, 0.0, 7) };
         for settings in every_setting() {
-            data.fit(&Settings { as_published: true, null: Null::Empirical, ..settings.clone() });
+            data.fit(&Settings {
+                estimation: methwave::hmm::Estimation::Unconstrained,
+                null: Null::Empirical,
+                ..settings.clone()
+            });
             let (_, lis) = data.fit(&settings);
             assert!(lis.iter().all(|&lis| (lis < 0.5) == (z > 1.0)), "{loci} of {z}: {settings:?}");
         }

@@ -35,7 +35,13 @@ fn settings(name: &str) -> Settings {
         "symkernel" => (Density::SymmetricKernel, None),
         mixture => (Density::Mixture, Some(mixture[3..].parse().unwrap())),
     };
-    Settings { model, density, components, as_published: true, ..Settings::default() }
+    Settings {
+        model,
+        density,
+        components,
+        estimation: methwave::hmm::Estimation::Unconstrained,
+        ..Settings::default()
+    }
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Reading GTF and GFF3, and the rules that place a region.
 
 use methwave::Result;
-use methwave::annotation::{Annotation, Sources};
 use methwave::progress::Silent;
+use methwave::results::annotation::{Annotation, Sources};
 
 use crate::fixture::Study;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use methwave::files::FolderLock;
-use methwave::sealed::Record;
+use methwave::disk::files::FolderLock;
+use methwave::disk::sealed::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::fixture::{RUN, Study};

@@ -1,0 +1,6 @@
+//! Vectors, dense algebra, tails of distributions, and the wavelet transform.
+
+pub mod distribution;
+pub mod linear;
+pub mod simd;
+pub mod wavelet;

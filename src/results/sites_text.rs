@@ -1,0 +1,107 @@
+//! `sites.tsv.gz`: the table of loci as bgzipped text, with its index.
+
+use std::fmt::Write as _;
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType;
+
+use super::sites::SiteTable;
+use super::tabix::{self, Index, Line};
+use crate::disk::files::AtomicFile;
+use crate::disk::parallel::in_order;
+use crate::error::{AtPath, Result};
+use crate::genome::{Genome, cut};
+use crate::progress::Progress;
+use crate::text::BGZF_END;
+use crate::text::cells::Cell;
+
+/// Rows in a unit of work.
+const ROWS: usize = 1 << 15;
+
+/// Appends a row's cell to a line.
+type Column = Box<dyn Fn(usize, &mut String)>;
+
+/// Numbers have the fewest digits that read back as the same value.
+fn column(array: &ArrayRef) -> Result<Column, arrow_schema::ArrowError> {
+    fn floats<T>(values: arrow_buffer::ScalarBuffer<T>) -> Column
+    where
+        T: arrow_buffer::ArrowNativeType + Into<f64> + zmij::Float,
+    {
+        Box::new(move |row, line| {
+            let (value, mut digits) = (values[row], zmij::Buffer::new());
+            line.push_str(if value.into().is_nan() { "NA" } else { digits.format(value) });
+        })
+    }
+    Ok(match array.data_type() {
+        DataType::Float32 => floats(array.as_primitive::<Float32Type>().values().clone()),
+        DataType::Float64 => floats(array.as_primitive::<Float64Type>().values().clone()),
+        _ => {
+            let texts = arrow_cast::cast(array, &DataType::Utf8)?.as_string::<i32>().clone();
+            Box::new(move |row, line| write!(line, "{}", Cell(texts.value(row))).unwrap_or_default())
+        }
+    })
+}
+
+/// Some rows as compressed text for the file at `out`, and where their lines start.
+fn encode(
+    table: &SiteTable,
+    genome: &Genome,
+    rows: Range<usize>,
+    out: &Path,
+) -> Result<(Vec<u8>, Vec<Line>)> {
+    let (batch, path) = (table.read(rows.clone(), &table.columns())?, Path::new("sites.parquet"));
+    let columns = batch.columns().iter().map(column).collect::<Result<Vec<_>, _>>();
+    let positions = batch.column_by_name("pos").and_then(|column| column.as_primitive_opt::<Int64Type>());
+    let (Ok(columns), Some(positions)) = (columns, positions) else {
+        return Err(crate::Error::damaged(path, "a column has another type"));
+    };
+    let (mut blocks, mut lines, mut text) =
+        (tabix::compressor(), Vec::with_capacity(rows.len()), String::new());
+    for piece in genome.pieces(rows.clone()) {
+        for row in piece.from(rows.start) {
+            let (position, start) = (positions.value(row) as u32, blocks.virtual_position());
+            lines.push(Line { contig: piece.contig, position, start });
+            text.clear();
+            for column in &columns {
+                column(row, &mut text);
+                text.push('\t');
+            }
+            text.pop();
+            text.push('\n');
+            blocks.write_all(text.as_bytes()).at(out)?;
+        }
+    }
+    blocks.flush().at(out)?;
+    Ok((blocks.into_inner(), lines))
+}
+
+/// Writes a test's `sites.tsv.gz` from its `sites.parquet`. The index is tabix's, or CSI if a
+/// position is beyond 2²⁹.
+pub fn write(folder: &Path, genome: &Genome, progress: &dyn Progress) -> Result<PathBuf> {
+    let (table, path) = (SiteTable::open(folder, genome.loci())?, folder.join("sites.tsv.gz"));
+    let header: Vec<_> = table.columns().iter().map(|name| Cell(name).to_string()).collect();
+    let (mut file, mut blocks) = (AtomicFile::create(&path)?, tabix::compressor());
+    writeln!(blocks, "{}", header.join("\t")).and_then(|()| blocks.flush()).at(&path)?;
+    let mut written = blocks.position();
+    file.write_all(&blocks.into_inner()).at(&path)?;
+    let names = genome.names.iter().map(|name| Cell(name).to_string());
+    let mut index = Index::new(names, table.greatest_position()?);
+    let units: Vec<_> = cut(0..genome.loci(), ROWS).collect();
+    progress.begin("Writing sites.tsv.gz", units.len() as u64);
+    let work = |rows: &Range<usize>| encode(&table, genome, rows.clone(), &path);
+    in_order(&units, work, |(blocks, lines)| {
+        index.add(&lines, written, blocks.len() as u64).at(&path)?;
+        written += blocks.len() as u64;
+        progress.advance(1);
+        file.write_all(&blocks).at(&path)
+    })?;
+    file.write_all(BGZF_END).at(&path)?;
+    file.commit()?;
+    let index_path = path.with_added_extension(index.extension());
+    crate::disk::files::write_atomic(&index_path, |file| index.write(genome.names.len(), file)).map(|()| path)
+}

@@ -1,0 +1,37 @@
+//! The default method and the papers', side by side. Nothing else reads `--as-published`.
+
+use crate::hmm::Estimation;
+use crate::posterior::Estimator;
+
+/// The choices in which the two methods differ.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Method {
+    /// Where the mixed model is fitted.
+    pub estimator: Estimator,
+    /// How the hidden Markov model is fitted.
+    pub hmm: Estimation,
+    /// Whether the lists are checked against null tracks.
+    pub is_calibrated: bool,
+    /// The default of `--min-loci`.
+    pub min_loci: usize,
+}
+
+impl Method {
+    pub fn new(as_published: bool) -> Self {
+        if as_published {
+            Self {
+                estimator: Estimator::Coefficients,
+                hmm: Estimation::Unconstrained,
+                is_calibrated: false,
+                min_loci: 3,
+            }
+        } else {
+            Self {
+                estimator: Estimator::Loci,
+                hmm: Estimation::Constrained,
+                is_calibrated: true,
+                min_loci: 1,
+            }
+        }
+    }
+}
