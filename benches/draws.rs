@@ -8,14 +8,12 @@ mod gibbs;
 use std::hint::black_box;
 use std::time::Instant;
 
-use methwave::genome::{Genome, cut};
-use methwave::model::Scale;
-use methwave::numeric::wavelet::Wavelet;
-use methwave::posterior::{
-    CHUNK, Draws, Encoding, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
+use methwave::internals::{
+    CHUNK, Draws, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
 };
+use methwave::internals::{Genome, cut};
 use methwave::progress::Silent;
-use methwave::run;
+use methwave::run::{self, Encoding, Scale, Wavelet};
 use methwave::simulate::{self, Data, Plan};
 use rand::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;

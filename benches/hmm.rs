@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::{ArrayRef, Float32Array, RecordBatch};
-use methwave::calibration::step_up::{self, Ranking};
-use methwave::disk::parquet::TableWriter;
 use methwave::hmm::{self, Chain, Decoder, Scratch, Settings};
+use methwave::internals::Table;
+use methwave::internals::TableWriter;
+use methwave::internals::step_up::{self, Ranking};
 use methwave::lis;
 use methwave::progress::Silent;
-use methwave::text::table::Table;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

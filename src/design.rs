@@ -11,7 +11,7 @@ mod variable;
 
 use serde::{Deserialize, Serialize};
 
-pub use contrast::{Comparison, Contrast, Group};
+pub use contrast::{Comparison, Contrast};
 pub use noise::GroupNoise;
 pub use relabel::{Relabelling, Space};
 pub use variable::{Factor, Values};

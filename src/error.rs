@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Why a step stopped. Every message names the cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The operating system refused to read or write a file.
     #[error("{}: {source}{}", path.display(), io_remedy(source))]

@@ -4,7 +4,7 @@
 //! changing state depends on the distance from the previous locus and on covariates. The local index
 //! of significance (LIS) is the posterior probability of the null state.
 //!
-//! [`parameter_groups`] picks the loci to fit on, [`fit`] estimates a group's parameters by EM, and
+//! [`fit`] estimates the parameters by EM, and
 //! a [`Decoder`] gives LIS for any chain. Time and memory are linear in the length of a chain.
 //!
 //! ```
@@ -35,22 +35,25 @@ mod transition;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-pub use chains::{Chains, HmmFits};
-pub use compare::{ModelScore, compare};
+pub(crate) use chains::{Chains, HmmFits};
+pub use compare::ModelScore;
+pub(crate) use compare::compare;
 pub use decode::Decoder;
 pub use density::{Component, NonNull};
 pub use em::fit;
-pub use groups::{ContigLoci, ParameterGroup, ParameterGroups, parameter_groups};
-pub use null::{Normal, quartiles};
+pub(crate) use groups::{ContigLoci, ParameterGroup, ParameterGroups, parameter_groups};
+pub use null::Normal;
 pub use tracks::Scratch;
 pub use transition::{Effect, Transitions};
 
 use crate::error::{Result, refuse};
 use crate::input::covariates;
+pub use crate::input::covariates::{Settings as CovariateSettings, Term as Covariate};
 
 /// How a locus's state depends on the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Model {
     /// Not at all: LIS is then the local FDR
     Independent,
@@ -64,6 +67,7 @@ pub enum Model {
 /// The form of the non-null density.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Density {
     /// A mixture of normals
     Mixture,
@@ -77,6 +81,7 @@ pub enum Density {
 /// The density of null z-scores.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Null {
     /// The standard normal
     #[default]
@@ -165,6 +170,7 @@ pub struct Chain<'a> {
 
 /// The estimated parameters of one group of contigs. All numbers are finite.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Fit {
     /// The loci with a z-score that the fit saw.
     pub loci: usize,
@@ -188,6 +194,7 @@ pub struct Fit {
 
 /// One parameter group's fit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct GroupFit {
     /// The contig, or none for all the small contigs.
     pub contig: Option<String>,

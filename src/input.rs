@@ -8,11 +8,11 @@ mod agreement;
 mod call;
 mod columnar;
 mod columns;
-pub mod covariates;
+pub(crate) mod covariates;
 mod detect;
 mod folder;
 mod join;
-pub mod loci;
+pub(crate) mod loci;
 mod matrix;
 mod merge;
 mod part;
@@ -21,7 +21,7 @@ mod reference;
 mod sample;
 mod scale;
 mod settings;
-pub mod sheet;
+pub(crate) mod sheet;
 mod study;
 mod windows;
 mod workers;
@@ -31,15 +31,19 @@ use std::str::FromStr;
 
 use crate::disk::files::FolderLock;
 use crate::error::{Error, Result};
-pub use crate::genome::bed;
 use crate::progress::Progress;
-use crate::store::Store;
+pub use crate::store::{Block, Contig, Input, Kind, Store};
 pub(crate) use folder::move_store;
 use folder::{Claim, Folder};
 use merge::Filter;
 pub use settings::{Context, Format, ImportSettings, Modification, Values};
-use sheet::Sheet;
+pub use sheet::Sheet;
 use study::Study;
+
+/// Intervals from BED files.
+pub mod bed {
+    pub use crate::genome::bed::{Interval, read};
+}
 
 /// Imports the samples of `sheet` into a store in `dir`.
 ///

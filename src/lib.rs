@@ -2,7 +2,7 @@
 //!
 //! [`run`] has the steps of the command line. It reports through a [`progress::Progress`], returns
 //! every fault as an [`Error`], and works on the current rayon pool. `docs/methods.md` gives the
-//! statistics, and `docs/code.md` maps the other modules, which may change between releases.
+//! statistics. Settings gain fields between releases, so build them from their `Default`.
 //!
 //! ```
 //! use methwave::input::Shard;
@@ -35,25 +35,48 @@
 //! # }
 //! ```
 
-pub mod calibration;
-pub mod design;
-pub mod disk;
-pub mod error;
-pub mod genome;
 pub mod hmm;
 pub mod input;
 pub mod lis;
-pub mod model;
-pub mod numeric;
-pub mod posterior;
 pub mod progress;
-pub mod regions;
-pub mod report;
-pub mod results;
 pub mod run;
-pub mod settings;
 pub mod simulate;
-pub mod store;
-pub mod text;
+
+mod calibration;
+mod design;
+mod disk;
+mod error;
+mod genome;
+mod model;
+mod numeric;
+mod posterior;
+mod regions;
+mod report;
+mod results;
+mod settings;
+mod store;
+mod text;
 
 pub use error::{Error, Result};
+
+/// What the command, the tests and the benchmarks need beyond the API. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::calibration::step_up;
+    pub use crate::design::{Design, DesignData};
+    pub use crate::disk::parquet::TableWriter;
+    pub use crate::disk::{files, sealed};
+    pub use crate::error::AtPath;
+    pub use crate::genome::manifest::{Infinium, Manifest};
+    pub use crate::genome::{Genome, cut};
+    pub use crate::input::covariates::{Covariates, References};
+    pub use crate::numeric::distribution::z_from_t;
+    pub use crate::numeric::simd::{LANES, Row};
+    pub use crate::numeric::wavelet::Transform;
+    pub use crate::posterior::{
+        CHUNK, Draws, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
+    };
+    pub use crate::results::annotation::Annotation;
+    pub use crate::text::open as open_text;
+    pub use crate::text::table::Table;
+}

@@ -1,7 +1,7 @@
 //! `methwave lis`: the hidden Markov model's list for anyone's table of z-scores.
 //!
-//! [`Scores::read`] sorts the table into a temporary file, [`Ranked::new`] fits the model and ranks
-//! the loci, and [`run`] does both and writes a folder. Memory does not grow with the genome.
+//! [`run`] sorts the table into a temporary file (`scores`), fits the model and ranks the loci
+//! (`ranked`), and writes a folder. Memory does not grow with the genome.
 
 mod folder;
 mod ranked;
@@ -15,8 +15,9 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub use crate::hmm::correlation::{Band, Correlation};
-pub use ranked::{Ranked, Rows};
-pub use scores::{Dropped, Scores};
+use ranked::{Ranked, Rows};
+pub use scores::Dropped;
+use scores::Scores;
 pub use sites::Calls;
 pub use statistic::ColumnNames;
 
@@ -89,6 +90,7 @@ impl Settings {
 
 /// The results in `summary.json`, which also names the version, the settings and the inputs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The loci with a place and a statistic.
     pub loci: usize,
@@ -118,6 +120,7 @@ pub struct Summary {
 
 /// Elapsed seconds.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Seconds {
     /// Reading and sorting the table and the covariates.
     pub read: f64,

@@ -21,8 +21,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use archive::{Archive, CHUNK, Encoding, Extent, Layout, Reader};
-pub use draws::{Chunk, Draws, Link, Margins};
+pub use archive::{Archive, CHUNK, Encoding, Extent, Layout};
+pub use draws::{Draws, Link, Margins};
 pub use estimator::Estimator;
 pub use noise::tail_and_sd;
 pub use sampler::{Recipe, Sampler, Sampling};

@@ -28,14 +28,20 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+pub use crate::design::DesignSettings;
 use crate::design::{Contrast, Design, DesignData};
 use crate::disk::files::{self, FolderLock};
 use crate::error::{Error, Result, refuse};
 use crate::input::Shard;
 use crate::input::covariates::{Covariates, References};
+pub use crate::model::Scale;
+pub use crate::model::study::Dropped;
 use crate::model::study::find_samples;
+pub use crate::numeric::wavelet::Wavelet;
+pub use crate::posterior::{Encoding, RegionPosterior};
 use crate::progress::Progress;
 use crate::results::annotation::Annotation;
+pub use crate::results::annotation::Sources;
 pub use crate::results::summary::{Calls, Summary};
 pub use crate::settings::{ModelSettings, Prior, Settings, Thresholds};
 use crate::store::Store;
@@ -149,18 +155,8 @@ impl Run {
         &self.identity.settings
     }
 
-    /// The design.
-    pub fn design(&self) -> &Design {
-        &self.design
-    }
-
-    /// The store, and its column for each of the design's samples.
-    pub fn store(&self) -> (&Store, &[usize]) {
-        (&self.store, &self.samples)
-    }
-
     /// Each test's folder and contrast.
-    pub fn tests(&self) -> impl Iterator<Item = (PathBuf, &Contrast)> {
+    fn tests(&self) -> impl Iterator<Item = (PathBuf, &Contrast)> {
         self.identity.tests.iter().map(|test| self.folder.join(test)).zip(&self.contrasts)
     }
 

@@ -128,6 +128,7 @@ impl Thresholds {
 /// The prior of the effect's wavelet coefficients.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Prior {
     /// No shrinkage
     #[default]

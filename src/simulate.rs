@@ -24,6 +24,7 @@ use landscape::{Sample, Stretch};
 
 /// What kind of files to write.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum Data {
     /// A Bismark coverage file for each sample
     #[default]
@@ -34,6 +35,7 @@ pub enum Data {
 
 /// What the differences follow.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum Plan {
     /// `group`, in unrelated samples
     #[default]

@@ -25,6 +25,7 @@ use manifest::{BlockEntry, Manifest};
 /// What the values of a store are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Kind {
     /// Methylated and total reads.
     Counts,
@@ -36,6 +37,7 @@ pub enum Kind {
 
 /// A chromosome or scaffold that has loci.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Contig {
     /// Its name.
     pub name: String,
@@ -45,6 +47,7 @@ pub struct Contig {
 
 /// A file that was imported.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Input {
     /// The path as it was given.
     pub path: String,
@@ -56,6 +59,7 @@ pub struct Input {
 
 /// Some loci of some samples. Sample `s` at locus `l` is at `s * positions.len() + l`.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Block {
     /// 1-based positions.
     pub positions: Vec<u32>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use methwave::Result;
 use methwave::progress::Progress;
-use methwave::results::annotation::Sources;
+use methwave::run::Sources;
 use methwave::run::{Run, Thresholds};
 
 #[derive(Debug, clap::Args)]

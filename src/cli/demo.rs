@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use methwave::progress::Progress;
 use methwave::simulate::{self, Plan};
-use methwave::{Error, Result, disk::files, run};
+use methwave::{Error, Result, internals::files, run};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

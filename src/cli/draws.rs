@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use methwave::Result;
-use methwave::error::AtPath;
-use methwave::genome::bed::Interval;
+use methwave::input::bed::Interval;
+use methwave::internals::AtPath;
 use methwave::run::Results;
 
 #[derive(Debug, clap::Args)]

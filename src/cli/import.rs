@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
 use methwave::input::{self, ImportSettings, Shard};
 use methwave::progress::Progress;
 

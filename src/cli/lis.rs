@@ -43,7 +43,7 @@ fn comparison_table(models: &[ModelScore]) -> String {
         "{:32}{:>14}{:>14}{:>18}",
         "BIC (smaller is better)", "mixture", "kernel", "symmetric kernel"
     );
-    for ModelScore { model, mixture, kernel, symmetric_kernel } in models {
+    for ModelScore { model, mixture, kernel, symmetric_kernel, .. } in models {
         table += &format!("\n{model:32}{mixture:14.1}{kernel:14.1}{symmetric_kernel:18.1}");
     }
     table

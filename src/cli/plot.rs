@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::genome::bed::Interval;
+use methwave::input::bed::Interval;
 use methwave::progress::Progress;
-use methwave::results::annotation::Sources;
 use methwave::run::Run;
+use methwave::run::Sources;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use methwave::Result;
-use methwave::genome::bed;
+use methwave::input::bed;
 use methwave::progress::Progress;
 use methwave::run::{Answer, Results, Thresholds};
 

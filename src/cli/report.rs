@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use methwave::Result;
 use methwave::progress::Progress;
-use methwave::results::annotation::Sources;
 use methwave::run::Run;
+use methwave::run::Sources;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use methwave::Result;
-use methwave::error::AtPath;
+use methwave::internals::AtPath;
 use methwave::progress::Progress;
 
 /// Shows the library's progress, unless it is quiet.

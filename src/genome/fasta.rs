@@ -58,12 +58,4 @@ impl Fasta {
         self.cursor += piece.len();
         Ok(!piece.is_empty())
     }
-
-    /// Replaces `bases` with the next contig's whole sequence, in upper case, and returns its name.
-    pub fn next_contig(&mut self, bases: &mut Vec<u8>) -> Result<Option<String>> {
-        let name = self.next_name()?;
-        bases.clear();
-        while self.append_bases(bases)? {}
-        Ok(name)
-    }
 }

@@ -10,6 +10,7 @@ use super::{Chain, Density, Model, Settings, fit};
 /// One model's BIC with each non-null density, summed over the parameter groups. Smaller is better.
 /// A kernel is not penalised, so only rows can be compared, and not columns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ModelScore {
     /// `independent`, `homogeneous`, or what the transitions depend on.
     pub model: String,

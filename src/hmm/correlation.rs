@@ -22,6 +22,7 @@ const STRONGEST: f64 = 0.98;
 
 /// Neighbours within a range of distances.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Band {
     /// The least distance. The band ends where the next begins.
     pub from: u32,
@@ -31,6 +32,7 @@ pub struct Band {
 
 /// The fitted model of null z-scores.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Correlation {
     /// In order of distance, starting from 0.
     pub bands: Vec<Band>,

@@ -55,6 +55,7 @@ pub struct References<'a> {
 
 /// One covariate, which takes several columns if it is categorical.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Term {
     /// Its name.
     pub name: String,

@@ -55,6 +55,7 @@ pub struct ImportSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[allow(missing_docs)] // Comments here would fill `--help`; docs/inputs.md describes each format.
+#[non_exhaustive]
 pub enum Format {
     BismarkCov,
     BismarkZeroCov,
@@ -81,6 +82,7 @@ pub enum Format {
 /// The scale of numbers that are not counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Values {
     /// Methylation from 0 to 1
     Beta,
@@ -97,6 +99,7 @@ pub enum Values {
 /// The bases after a cytosine. H is A, C or T.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Context {
     /// CpG, whose two strands are pooled
     #[default]
@@ -112,6 +115,7 @@ pub enum Context {
 
 /// A modification of cytosine.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Modification {
     /// 5-methylcytosine
     #[default]

@@ -19,6 +19,7 @@ use crate::text::table::Table;
 
 /// Rows that are left out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Dropped {
     /// Those whose statistic is missing.
     pub no_statistic: usize,
@@ -149,12 +150,6 @@ impl Scores {
         }
         let statistic = statistic.describe(&table.header().names);
         Ok(Self { loci, dropped, statistic, probes: probe.map(|_| probes), covariates, columns })
-    }
-
-    /// Takes loci whose one value is a finite z-score.
-    pub fn from_loci(loci: Loci) -> Self {
-        let (dropped, covariates, columns) = Default::default();
-        Self { loci, dropped, statistic: "z is given".into(), probes: None, covariates, columns }
     }
 
     /// The covariates, in the order of their columns.

@@ -12,6 +12,7 @@ use crate::results::site_writer::{SiteColumns, SiteWriter};
 
 /// The lengths of the lists at one level.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Calls {
     /// Loci whose `lis_q` is at most the level.
     pub lis: usize,

@@ -13,6 +13,7 @@ const LOGIT_MARGIN: f32 = 0.001;
 /// A transformation of proportions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Scale {
     /// The values as they are
     Identity,

@@ -35,6 +35,7 @@ pub fn find_samples(store: &Store, samples: &[String]) -> Result<Vec<usize>> {
 
 /// Why loci of the store were left out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Dropped {
     /// A compared group has too few samples with a value.
     pub too_few_samples: usize,

@@ -24,6 +24,7 @@ const MANIFEST: &str = "manifest.json";
 /// How an archive holds its draws.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Encoding {
     /// A compressed byte for each draw, within sd/16 of its value
     #[default]

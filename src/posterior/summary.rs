@@ -17,6 +17,7 @@ const STRETCH: usize = 128;
 
 /// The posterior of a region's mean difference, on the 0–1 scale.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
 pub struct RegionPosterior {
     /// The position of the first locus.
     pub first: u32,

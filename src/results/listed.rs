@@ -20,8 +20,6 @@ pub struct Listed {
     pub start: u32,
     /// Its last position.
     pub end: u32,
-    /// Its loci.
-    pub loci: usize,
     /// Its mean difference.
     pub diff: f64,
     /// Its q-value.
@@ -63,13 +61,12 @@ impl RegionList {
 
     fn parse(&self, line: String) -> Option<Listed> {
         let mut cells = line.split('\t');
-        let [chrom, start, end, loci, diff] = [(); 5].map(|()| cells.next().unwrap_or_default());
+        let [chrom, start, end, _, diff] = [(); 5].map(|()| cells.next().unwrap_or_default());
         let region = Listed {
             rank: self.rank,
             chrom: Cell::restore(chrom).into(),
             start: start.parse().ok()?,
             end: end.parse().ok()?,
-            loci: loci.parse().ok()?,
             diff: if diff == "NA" { f64::NAN } else { diff.parse().ok()? },
             q: Self::cell(&self.header, &line, "q")?.parse().ok()?,
             line: String::new(),

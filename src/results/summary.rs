@@ -22,6 +22,7 @@ pub const SUMMARY: &str = "summary.json";
 
 /// How many calls each list makes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Calls {
     /// The rows of `regions.tsv`.
     pub candidates: usize,
@@ -48,6 +49,7 @@ impl Calls {
 
 /// How the lists were calibrated.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Calibrated {
     /// The relabellings, in words.
     pub description: String,
@@ -65,6 +67,7 @@ pub struct Calibrated {
 
 /// One test's results in brief.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The release that wrote it.
     pub version: String,

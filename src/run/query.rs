@@ -12,6 +12,7 @@ use crate::text::cells::{Cell, Number};
 
 /// The posterior of one interval's mean difference.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Answer {
     /// The tested loci in it.
     pub loci: usize,
@@ -36,11 +37,6 @@ impl Results {
             );
         }
         Ok(Self { archive: Archive::open(&archive)? })
-    }
-
-    /// The archive.
-    pub fn archive(&self) -> &Archive {
-        &self.archive
     }
 
     /// The posterior of the mean difference over each interval, with credible intervals that leave

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use methwave::genome::bed::Interval;
-use methwave::posterior::Encoding;
+use methwave::input::bed::Interval;
 use methwave::progress::Silent;
+use methwave::run::Encoding;
 use methwave::run::{Results, Run, Thresholds};
 use methwave::simulate::{self, Data};
 

@@ -2,9 +2,10 @@
 //!
 //! `METHWAVE_RUNS=400 cargo test --test engine bands -- --nocapture` gives the manual's figures.
 
-use methwave::numeric::simd::Row;
-use methwave::numeric::wavelet::{Transform, Wavelet};
-use methwave::posterior::Encoding;
+use methwave::internals::Row;
+use methwave::internals::Transform;
+use methwave::run::Encoding;
+use methwave::run::Wavelet;
 use rayon::prelude::*;
 
 use crate::study::{Layout, Noise};

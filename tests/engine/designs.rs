@@ -1,7 +1,8 @@
 //! What designs mean, and which are refused.
 
-use methwave::design::{Design, DesignData, DesignSettings};
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
+use methwave::internals::{Design, DesignData};
+use methwave::run::DesignSettings;
 use methwave::run::Settings;
 
 use crate::study::{Layout, Noise, Study, distance};
@@ -60,7 +61,7 @@ fn diff_is_on_the_scale_of_proportions() {
     diff(
         "~ group * sex + age",
         "age",
-        |settings| settings.model.scale = Some(methwave::model::Scale::Identity),
+        |settings| settings.model.scale = Some(methwave::run::Scale::Identity),
         0.002 * 21.0,
         3e-4,
     );
@@ -118,7 +119,7 @@ fn paired_differences_are_the_one_sample_t_test() {
     let z = |row: &Vec<f64>| {
         let differences: Vec<f64> = row.chunks(2).map(|pair| pair[1] - pair[0]).collect();
         let centre = differences.iter().sum::<f64>() / 8.0;
-        methwave::numeric::distribution::z_from_t(
+        methwave::internals::z_from_t(
             centre / (differences.iter().map(|own| (own - centre).powi(2)).sum::<f64>() / 56.0).sqrt(),
             7.0,
         )

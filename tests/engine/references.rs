@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
-use methwave::numeric::simd::Row;
-use methwave::numeric::wavelet::{Transform, Wavelet};
+use methwave::internals::Row;
+use methwave::internals::Transform;
 use methwave::progress::Silent;
+use methwave::run::Wavelet;
 use methwave::run::{self, Settings};
 
 use crate::study::{Finished, Layout, Noise, Study, column, distance, mean};

@@ -1,9 +1,10 @@
 //! The direct sampler against the Markov chain, and the draws against their stated moments.
 
-use methwave::numeric::simd::Row;
-use methwave::numeric::wavelet::{Transform, Wavelet};
-use methwave::posterior::Encoding;
+use methwave::internals::Row;
+use methwave::internals::Transform;
+use methwave::run::Encoding;
 use methwave::run::Prior;
+use methwave::run::Wavelet;
 use rand::prelude::*;
 use rayon::prelude::*;
 

@@ -7,10 +7,10 @@ use std::process::Command;
 
 use clap::Parser;
 use methwave::Result;
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
+use methwave::input::Store;
 use methwave::input::{ImportSettings, import};
 use methwave::progress::Silent;
-use methwave::store::Store;
 use tempfile::TempDir;
 
 #[derive(Parser)]

@@ -1,6 +1,6 @@
 //! Each caller's files are read back as they were written, and look-alikes are told apart.
 
-use methwave::store::Kind;
+use methwave::input::Kind;
 use proptest::prelude::*;
 use rand::prelude::{SeedableRng, SliceRandom};
 use rand::rngs::ChaCha8Rng;

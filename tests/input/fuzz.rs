@@ -2,7 +2,7 @@
 //!
 //! `METHWAVE_FUZZ_ROUNDS` makes the run longer.
 
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 

@@ -1,6 +1,6 @@
 //! Which rows become which loci: order, strands, contexts and filters.
 
-use methwave::genome::bed;
+use methwave::input::bed;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 

@@ -4,11 +4,11 @@ use std::fs;
 use std::io::Read;
 use std::path::PathBuf;
 
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
 use methwave::input::{ImportSettings, bed, import};
+use methwave::internals::Table;
+use methwave::internals::open_text;
 use methwave::progress::Silent;
-use methwave::text;
-use methwave::text::table::Table;
 
 use crate::fixture::{Study, loci};
 
@@ -63,7 +63,7 @@ fn bedgraphs_are_read_and_their_look_alike_is_refused() {
 /// A matrix, with a manifest that puts each of its probes at its own number.
 fn matrix(name: &str, sample: &str) -> Study {
     let mut content = String::new();
-    text::open(&shared("formats").join(name)).unwrap().read_to_string(&mut content).unwrap();
+    open_text(&shared("formats").join(name)).unwrap().read_to_string(&mut content).unwrap();
     let study = Study::of_matrix(&content, &[sample]);
     let ids = content
         .split(|c: char| !c.is_alphanumeric())

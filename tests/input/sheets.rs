@@ -1,7 +1,7 @@
 //! Sample sheets as spreadsheets save them.
 
 use methwave::Result;
-use methwave::input::sheet::Sheet;
+use methwave::input::Sheet;
 
 use crate::fixture::{Study, assert_refused, in_repository};
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use methwave::disk::files::FolderLock;
-use methwave::store::Store;
+use methwave::input::Store;
+use methwave::internals::files::FolderLock;
 
 use crate::fixture::{Study, assert_refused, in_repository, loci, tsv};
 use crate::writers::{COVERAGE, expected, files, simulate};

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use methwave::disk::files::FolderLock;
 use methwave::hmm::{Chain, Decoder, Fit};
+use methwave::internals::files::FolderLock;
 
 use crate::model::Simulated;
 use crate::workspace::Workspace;

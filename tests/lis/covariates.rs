@@ -1,6 +1,7 @@
 //! Covariates from islands, a manifest, a genome and a table.
 
-use methwave::input::covariates::{Covariates, References, Settings};
+use methwave::hmm::CovariateSettings as Settings;
+use methwave::internals::{Covariates, References};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 

@@ -1,7 +1,7 @@
 //! Fitting and decoding on simulated chains.
 
 use methwave::hmm::{self, Chain, Decoder, Density, Fit, Model, Null, Scratch, Settings};
-use methwave::numeric::simd::LANES;
+use methwave::internals::LANES;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

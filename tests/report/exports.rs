@@ -39,7 +39,10 @@ fn the_text_has_every_locus_and_the_bed_every_region_on_any_number_of_threads() 
     assert_eq!(study.checksums("out"), before);
 
     let mut text = String::new();
-    methwave::text::open(&study.path("out/sites.tsv.gz")).unwrap().read_to_string(&mut text).unwrap();
+    methwave::internals::open_text(&study.path("out/sites.tsv.gz"))
+        .unwrap()
+        .read_to_string(&mut text)
+        .unwrap();
     let places = |table: &str, columns: usize| -> Vec<String> {
         table.lines().map(|line| line.split('\t').take(columns).collect::<Vec<_>>().join(" ")).collect()
     };

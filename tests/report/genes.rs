@@ -1,8 +1,9 @@
 //! Reading GTF and GFF3, and the rules that place a region.
 
 use methwave::Result;
+use methwave::internals::Annotation;
 use methwave::progress::Silent;
-use methwave::results::annotation::{Annotation, Sources};
+use methwave::run::Sources;
 
 use crate::fixture::Study;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::SystemTime;
 
-use methwave::disk::files::{checksum, is_partial, names_in};
+use methwave::internals::files::{checksum, is_partial, names_in};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_methwave");
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use methwave::disk::files::FolderLock;
-use methwave::disk::sealed::Record;
+use methwave::internals::files::FolderLock;
+use methwave::internals::sealed::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::fixture::{RUN, Study};
