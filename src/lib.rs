@@ -77,6 +77,7 @@ pub mod internals {
         CHUNK, Draws, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
     };
     pub use crate::results::annotation::Annotation;
+    pub use crate::results::regions::Listed;
     pub use crate::text::open as open_text;
     pub use crate::text::table::Table;
 }

@@ -2,7 +2,7 @@
 //!
 //! Everything is read back from a test's finished tables and from the store, in bounded memory: one
 //! pass over three columns of the loci (`overview`), an even subsample of the store (`checks`), and
-//! the surroundings of the top regions (`window`). Each section of the page has its own module.
+//! the surroundings of the top regions (`view`). Each section of the page has its own module.
 
 mod answer;
 mod checks;
@@ -19,7 +19,7 @@ mod page;
 mod region;
 mod regions;
 mod samples;
-mod window;
+mod view;
 mod words;
 
 use std::io::Write;
@@ -39,11 +39,10 @@ use crate::results::sites::SiteTable;
 use crate::results::summary::Summary;
 use crate::store::Kind;
 use crate::text::{list, quote};
-use colours::Groups;
+use colours::Colouring;
 use overview::Overview;
-use page::Page;
-use regions::Regions;
-use window::Window;
+use regions::RegionList;
+use view::View;
 
 const FILE: &str = "report.html";
 
@@ -75,17 +74,16 @@ impl Finished<'_> {
 
     /// What a negative and a positive difference mean, as in "regions are …".
     fn directions(&self) -> [String; 2] {
-        match &self.contrast.groups[..] {
-            [first, second]
-                if self.summary.comparison.starts_with(&format!("{} minus {}", second.name, first.name)) =>
-            {
-                ["lower", "higher"].map(|word| format!("{word} in {}", second.name))
-            }
-            [_] if self.contrast.is_slope && self.contrast.variables.len() == 1 => {
-                ["falling", "rising"].map(Into::into)
-            }
-            _ => ["negative", "positive"].map(Into::into),
+        match self.contrast.raised_group.and_then(|group| self.contrast.groups.get(group)) {
+            Some(group) => ["lower", "higher"].map(|word| format!("{word} in {}", group.name)),
+            None if self.is_plain_slope() => ["falling", "rising"].map(Into::into),
+            None => ["negative", "positive"].map(Into::into),
         }
+    }
+
+    /// Whether the test is of one continuous variable alone.
+    fn is_plain_slope(&self) -> bool {
+        self.contrast.is_slope && self.contrast.variables.len() == 1
     }
 
     /// What the values are called.
@@ -97,27 +95,28 @@ impl Finished<'_> {
 /// Writes a test's report and its file for MultiQC.
 pub(crate) fn write(test: &Finished, checks: &Checks) -> Result<()> {
     let table = SiteTable::open(&test.folder, test.study.genome.loci())?;
-    let (regions, groups) = (Regions::read(test)?, Groups::of_test(test));
+    let (regions, groups) = (RegionList::read(test)?, Colouring::of_test(test));
     let (overview, samples) = (Overview::read(test, &table, &regions)?, checks.by_group(&groups));
-    let mut page = Page::new(&test.summary.comparison);
-    answer::section(&mut page, test, &regions, &samples);
-    samples::section(&mut page, test, checks, &groups, &samples);
-    genome::section(&mut page, test, &overview, &regions);
-    regions.section(&mut page, test, &table, &groups, &overview.windows)?;
-    fit::section(&mut page, test, &overview);
-    methods::section(&mut page, test);
+    let mut sections = vec![
+        answer::section(test, &regions, &samples),
+        samples::section(test, checks, &groups, &samples),
+        genome::section(test, &overview, &regions),
+    ];
+    let bytes = sections.iter().map(page::Section::bytes).sum();
+    sections.push(regions.section(bytes, test, &table, &groups, &overview.views)?);
+    sections.extend([fit::section(test, &overview), methods::section(test)]);
     multiqc::write(test, &groups, &samples)?;
-    page.write(&test.folder.join(FILE))
+    page::write(&test.folder.join(FILE), &test.summary.comparison, &sections)
 }
 
 /// The kind of a figure's file.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Format {
+pub(crate) enum FileType {
     Svg,
     Png,
 }
 
-impl Format {
+impl FileType {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("svg") => Ok(Self::Svg),
@@ -128,7 +127,7 @@ impl Format {
 }
 
 /// Draws an interval, with the called regions in it shaded.
-pub(crate) fn plot(test: &Finished, interval: &Interval, format: Format, out: &Path) -> Result<()> {
+pub(crate) fn plot(test: &Finished, interval: &Interval, format: FileType, out: &Path) -> Result<()> {
     let (genome, Interval { chrom, start, end, .. }) = (&test.study.genome, interval);
     let Some(contig) = genome.names.iter().position(|name| canonical(name) == canonical(chrom)) else {
         refuse!("the run has no loci on {}; its contigs are {}", quote(chrom), list(&genome.names));
@@ -149,13 +148,13 @@ pub(crate) fn plot(test: &Finished, interval: &Interval, format: Format, out: &P
     // A region that names only its contig ends with the last locus.
     let end = if *end == u32::MAX { position(rows.end - 1)? } else { *end };
     let interval = Interval { chrom: genome.names[contig].clone(), start: *start, end, name: None };
-    let (regions, groups) = (Regions::read(test)?, Groups::of_test(test));
+    let (regions, groups) = (RegionList::read(test)?, Colouring::of_test(test));
     let title = format!("{}: {}", words::place(&interval.chrom, *start, end), test.summary.comparison);
     let shaded = regions.called_in(&interval);
     let figure =
-        region::draw(test, &groups, &Window::read(test, &table, &groups, interval, rows)?, &title, &shaded);
+        region::draw(test, &groups, &View::read(test, &table, &groups, interval, rows)?, &title, &shaded);
     files::write_atomic(out, |file| match format {
-        Format::Svg => file.write_all(figure.svg().as_bytes()),
-        Format::Png => figure.write_png(file),
+        FileType::Svg => file.write_all(figure.svg().as_bytes()),
+        FileType::Png => figure.write_png(file),
     })
 }

@@ -28,6 +28,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+pub use arrow_array::RecordBatch;
+
 pub use crate::design::DesignSettings;
 use crate::design::{Contrast, Design, DesignData};
 use crate::disk::files::{self, FolderLock};
@@ -40,9 +42,10 @@ use crate::model::study::find_samples;
 pub use crate::numeric::wavelet::Wavelet;
 pub use crate::posterior::{Encoding, RegionPosterior};
 use crate::progress::Progress;
+pub use crate::regions::Comparison as RegionComparison;
 use crate::results::annotation::Annotation;
 pub use crate::results::annotation::Sources;
-pub use crate::results::summary::{Calls, Summary};
+pub use crate::results::summary::{Calibrated, Calls, Summary};
 pub use crate::settings::{ModelSettings, Prior, Settings, Thresholds};
 use crate::store::Store;
 use calibrated::CalibratedLists;

@@ -47,6 +47,8 @@ pub struct Contrast {
     pub directions: Vec<Vec<f64>>,
     /// The groups of samples that are compared.
     pub groups: Vec<Group>,
+    /// Of two groups that are simply compared, the one in which a positive difference is higher.
+    pub raised_group: Option<usize>,
     /// Whether a continuous variable is tested.
     pub is_slope: bool,
     /// The tested variables, by their place in [`Design::variables`].
@@ -200,13 +202,24 @@ impl Design {
                 self.values[variable].factor().map_or(rounded(value), |factor| factor.levels[0].clone());
             description += &format!(", where {} is {value}", self.formula.variables[variable]);
         }
+        let is_slope = variables.iter().any(|&variable| self.values[variable].factor().is_none());
+        // Groups come in the order of their cells.
+        let raised_group = match &differences[0].cells[..] {
+            [(weight, first), (other, second)]
+                if differences.len() == 1 && !is_slope && *weight == -other =>
+            {
+                Some(usize::from((first < second) == (*weight < 0.0)))
+            }
+            _ => None,
+        };
         Ok(Contrast {
             name: folder_name(name),
             description,
             comparisons,
             directions,
             groups: self.groups(name, cells())?,
-            is_slope: variables.iter().any(|&variable| self.values[variable].factor().is_none()),
+            raised_group,
+            is_slope,
             variables,
         })
     }

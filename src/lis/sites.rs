@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Ranked, Rows, Scores};
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::results::site_writer::{SiteColumns, SiteWriter};
+use crate::results::columns::NamedColumns;
+use crate::results::site_writer::SiteWriter;
 
 /// The lengths of the lists at one level.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,9 +21,9 @@ pub struct Calls {
     pub bh: usize,
 }
 
-fn columns(rows: Rows) -> SiteColumns {
+fn columns(rows: Rows) -> NamedColumns {
     let positions = Int32Array::from_iter_values(rows.pos.into_iter().map(u32::cast_signed));
-    SiteColumns::new(rows.chrom, positions, Some(rows.probe).filter(|probes| !probes.is_empty()))
+    NamedColumns::of_loci(rows.chrom, positions, Some(rows.probe).filter(|probes| !probes.is_empty()))
         .singles("z", rows.z)
         .singles("lis", rows.lis)
         .doubles("lis_q", rows.lis_q)

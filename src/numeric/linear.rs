@@ -1,4 +1,6 @@
-//! Orthonormal bases of small dense vectors.
+//! Small dense algebra: orthonormal bases, least squares and eigenvectors.
+
+use nalgebra::DMatrix;
 
 /// The inner product.
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
@@ -67,6 +69,24 @@ pub fn least_squares(columns: &[Vec<f64>], response: &[f64]) -> Vec<f64> {
         add_scaled(&mut rest, -coefficients[column], &columns[column]);
     }
     coefficients
+}
+
+/// The eigenvalues of a symmetric matrix, largest first, each with its unit eigenvector, whose largest
+/// entry is positive. There are none if an entry is not finite.
+///
+/// nalgebra is built without run-time dispatch and on `libm`, so every processor gives the same bits.
+pub fn symmetric_eigen(rows: &[Vec<f64>]) -> Vec<(f64, Vec<f64>)> {
+    if rows.is_empty() || !rows.iter().flatten().all(|entry| entry.is_finite()) {
+        return Vec::new();
+    }
+    let solved = DMatrix::from_fn(rows.len(), rows.len(), |row, column| rows[row][column]).symmetric_eigen();
+    let vectors = solved.eigenvectors.column_iter().map(|vector| {
+        let sign = vector[vector.iamax()].signum();
+        vector.iter().map(|entry| sign * entry).collect()
+    });
+    let mut pairs: Vec<_> = solved.eigenvalues.iter().copied().zip(vectors).collect();
+    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    pairs
 }
 
 /// The quantile of sorted values by linear interpolation, as R's default.

@@ -1,7 +1,7 @@
 //! Each sample's coverage, distribution and likeness to the others, from an even subsample of the store.
 
-use super::colours::Groups;
-use super::components::{self, Component};
+use super::colours::Colouring;
+use super::components::{self, PrincipalComponent};
 use crate::error::Result;
 use crate::numeric::linear::quantile;
 use crate::store::{Block, Kind, Store};
@@ -17,7 +17,7 @@ pub const MOST_DISTANCE: f64 = 1.5;
 
 /// What is known of a sample. NaN stands for what cannot be known.
 #[derive(Debug, Clone, Default)]
-pub struct Sample {
+pub struct Profile {
     /// The share of loci with a value.
     pub covered: f64,
     /// The mean reads at those loci.
@@ -35,12 +35,12 @@ pub struct Sample {
 /// The checks that all tests of a run share.
 #[derive(Debug)]
 pub struct Checks {
-    samples: Vec<Sample>,
+    samples: Vec<Profile>,
     /// The loci of the subsample.
     pub loci: usize,
     /// The values that the bins span.
     pub range: (f64, f64),
-    pub components: Vec<Component>,
+    pub components: Vec<PrincipalComponent>,
     /// Each sample's values.
     values: Vec<Vec<f32>>,
 }
@@ -107,7 +107,13 @@ impl Checks {
             let count = f64::from(counts.iter().sum::<u32>());
             let depth = if store.kind() == Kind::Counts { depth / count } else { f64::NAN };
             let histogram = counts.map(|own| f64::from(own) / count);
-            Sample { covered: count / loci as f64, depth, mean: sum / count, histogram, ..Sample::default() }
+            Profile {
+                covered: count / loci as f64,
+                depth,
+                mean: sum / count,
+                histogram,
+                ..Profile::default()
+            }
         };
         let samples = values.iter().zip(depths).map(describe).collect();
 
@@ -128,7 +134,7 @@ impl Checks {
     }
 
     /// The samples with their distances within these groups, and their flags.
-    pub fn by_group(&self, groups: &Groups) -> Vec<Sample> {
+    pub fn by_group(&self, groups: &Colouring) -> Vec<Profile> {
         let mut samples = self.samples.clone();
         let covered = quantile_of(samples.iter().map(|sample| sample.covered), 0.5);
         let depth = quantile_of(samples.iter().map(|sample| sample.depth), 0.5);

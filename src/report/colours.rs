@@ -13,7 +13,7 @@ const STEPS: [Colour; 4] =
 
 /// Samples that share a colour.
 #[derive(Debug, Clone)]
-pub struct Group {
+pub struct Swatch {
     pub name: String,
     pub colour: Colour,
     pub samples: Vec<usize>,
@@ -21,13 +21,13 @@ pub struct Group {
 
 /// A division of the samples.
 #[derive(Debug, Clone)]
-pub struct Groups {
-    pub compared: Vec<Group>,
+pub struct Colouring {
+    pub compared: Vec<Swatch>,
     /// The samples that are in the model but in no compared group.
-    pub others: Option<Group>,
+    pub others: Option<Swatch>,
 }
 
-impl Groups {
+impl Colouring {
     /// The compared groups, cut by the tested number if there is one.
     pub fn of_test(test: &Finished) -> Self {
         let mut tested =
@@ -50,7 +50,7 @@ impl Groups {
         let mut is_other = vec![true; test.samples.len()];
         groups.iter().flat_map(|group| &group.samples).for_each(|&sample| is_other[sample] = false);
         let samples: Vec<_> = (0..is_other.len()).filter(|&sample| is_other[sample]).collect();
-        let others = (!samples.is_empty()).then(|| Group {
+        let others = (!samples.is_empty()).then(|| Swatch {
             name: "not compared".into(),
             colour: GREY.tint(0.6),
             samples,
@@ -75,13 +75,13 @@ impl Groups {
         let palette = if is_ordered { &STEPS[..] } else { &LEVELS };
         let groups = named.into_iter().zip(palette.iter().cycle());
         Self {
-            compared: groups.map(|((name, samples), &colour)| Group { name, colour, samples }).collect(),
+            compared: groups.map(|((name, samples), &colour)| Swatch { name, colour, samples }).collect(),
             others: None,
         }
     }
 
     /// Every group.
-    pub fn all(&self) -> impl Iterator<Item = &Group> {
+    pub fn all(&self) -> impl Iterator<Item = &Swatch> {
         self.compared.iter().chain(&self.others)
     }
 }

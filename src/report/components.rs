@@ -1,13 +1,13 @@
 //! The leading principal components of the samples, by Lanczos's method.
 
-use crate::numeric::linear::{Basis, add_scaled, dot};
+use crate::numeric::linear::{Basis, add_scaled, dot, symmetric_eigen};
 
 /// Products with the data. For up to this many samples the components are exact.
 const STEPS: usize = 24;
 
 /// One principal component.
 #[derive(Debug, Clone)]
-pub struct Component {
+pub struct PrincipalComponent {
     /// Its share of the variance.
     pub share: f64,
     /// Each sample's place on it, with unit length in all.
@@ -25,7 +25,7 @@ fn single_dot(left: &[f32], right: &[f32]) -> f64 {
 }
 
 /// At most `count` components of `rows`, a row for each sample, whose columns are centred.
-pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<Component> {
+pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
     let total: f64 = rows.iter().map(|row| single_dot(row, row)).sum();
     let (mut basis, mut products) = (Basis::default(), Vec::<Vec<f64>>::new());
     let mut next: Vec<f64> = (1..=rows.len()).map(|sample| libm::sin((sample * sample) as f64)).collect();
@@ -40,32 +40,16 @@ pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<Component> {
             break;
         }
     }
-    let mut small: Vec<Vec<f64>> = products
+    let small: Vec<Vec<f64>> = products
         .iter()
         .map(|product| basis.vectors.iter().map(|axis| dot(axis, product)).collect())
         .collect();
-    let mut components = Vec::new();
-    while let Some(vector) = dominant(&small).filter(|_| components.len() < count) {
-        let share: f64 = small.iter().zip(&vector).map(|(row, weight)| weight * dot(row, &vector)).sum();
-        if share < 1e-5 {
-            break;
-        }
-        small.iter_mut().zip(&vector).for_each(|(row, weight)| add_scaled(row, -share * weight, &vector));
+    let component = |(share, vector): (f64, Vec<f64>)| {
         let mut scores = vec![0.0; rows.len()];
         basis.vectors.iter().zip(&vector).for_each(|(axis, &weight)| add_scaled(&mut scores, weight, axis));
-        components.push(Component { share, scores });
-    }
-    components
-}
-
-/// The unit eigenvector of a symmetric matrix's largest eigenvalue, by repeated squaring.
-fn dominant(matrix: &[Vec<f64>]) -> Option<Vec<f64>> {
-    let mut power = matrix.to_vec();
-    for _ in 0..16 {
-        let size: f64 = power.iter().map(|row| dot(row, row)).sum();
-        power = power.iter().map(|row| power.iter().map(|other| dot(row, other) / size).collect()).collect();
-    }
-    Basis::default().new_direction(power.iter().max_by(|a, b| dot(a, a).total_cmp(&dot(b, b)))?)
+        PrincipalComponent { share, scores }
+    };
+    symmetric_eigen(&small).into_iter().take(count).take_while(|own| own.0 >= 1e-5).map(component).collect()
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! How well the models fit: the regions against the relabellings', and the hidden Markov model.
 
+use askama::Template;
+
 use super::colours::{BLUE, GREY, INK, VERMILION};
 use super::figure::{Axis, Figure, Key};
 use super::overview::{Overview, PER_UNIT, REACH};
-use super::page::Page;
+use super::page::{Captioned, Section};
 use super::samples::{HALF, HEIGHT};
 use super::{Finished, words};
 use crate::hmm::GroupFit;
@@ -13,12 +15,9 @@ use crate::hmm::{Fit, Model};
 const MOST_CURVES: usize = 50;
 
 /// The figure of the observed regions against those of the relabellings, if there were any.
-pub fn relabelled(page: &mut Page, test: &Finished) {
-    let Some(calibration) = &test.summary.calibration else { return };
+pub fn relabelled(test: &Finished) -> Option<Captioned> {
+    let calibration = test.summary.calibration.as_ref().filter(|own| !own.regions.curve.is_empty())?;
     let curve = &calibration.regions.curve;
-    if curve.is_empty() {
-        return;
-    }
     // A count of zero has no place on the axis, and ends its curve.
     let series = |count: fn(&(f32, u64, f64)) -> f64| {
         let points = curve.iter().filter(|own| count(own) > 0.0);
@@ -43,7 +42,7 @@ pub fn relabelled(page: &mut Page, test: &Finished) {
          upper is about the share of false regions at that score.",
         calibration.description
     );
-    page.figure("Regions against relabelled data", &figure, &caption);
+    Some(Captioned::new("Regions against relabelled data", figure, caption))
 }
 
 /// The mean over the groups of parameters, weighted by their loci.
@@ -52,35 +51,36 @@ fn pooled(fits: &[GroupFit], value: impl Fn(&Fit) -> f64) -> f64 {
     fits.iter().map(|own| own.fit.loci as f64 * value(&own.fit)).sum::<f64>() / loci.max(1) as f64
 }
 
-pub fn section(page: &mut Page, test: &Finished, overview: &Overview) {
+#[derive(Template)]
+#[template(path = "fit.html")]
+struct FitSection {
+    /// The sets of parameters, and those that did not converge.
+    sets: usize,
+    unsettled: usize,
+    /// None unless regions and LIS both have calls: noise alone fills the second state a little.
+    non_null_share: Option<f64>,
+    figures: Vec<Captioned>,
+}
+
+pub fn section(test: &Finished, overview: &Overview) -> Section {
     let (summary, fits) = (test.summary, &test.summary.hmm.0);
-    let unsettled = match fits.iter().filter(|own| !own.fit.converged).count() {
-        0 => "The fit converged".into(),
-        count => format!("{count} of them did not converge, so read LIS with care"),
-    };
-    page.section("HMM").paragraph(&format!(
-        "The hidden Markov model behind LIS takes {} of the loci to differ. It has {}, for a contig or for all the small \
-         ones together. {unsettled}.",
-        words::percent(pooled(fits, |fit| fit.non_null_share)),
-        words::counted(fits.len(), "set of parameters", "sets of parameters"),
-    ));
     let caption = if summary.calibration.is_some() && !summary.settings.model.no_latent_factors {
         "The model sees scores that discount the noise which samples share across the genome, while the bars are the plain z \
          of sites.parquet. Bars that are wider than the curve, or shifted, point to such noise or to more change in one direction."
     } else {
         "The fitted mixture of null and differing loci should follow the bars."
     };
-    page.markup("<div class=\"row\">").figure(
-        "Scores and the fitted densities",
-        &densities(test, overview),
-        caption,
-    );
+    let mut figures =
+        vec![Captioned::new("Scores and the fitted densities", densities(test, overview), caption)];
     if summary.settings.hmm.model != Model::Independent {
         let caption = "The chance that a locus differs, given the state of the one before; a curve for each set of parameters. \
                        The wider the gap between the colours, the more a locus learns from its neighbours.";
-        page.figure("Dependence between neighbours", &transitions(fits), caption);
+        figures.push(Captioned::new("Dependence between neighbours", transitions(fits), caption));
     }
-    page.markup("</div>");
+    let unsettled = fits.iter().filter(|own| !own.fit.converged).count();
+    let has_calls = summary.calls.regions > 0 && summary.calls.lis > 0;
+    let non_null_share = has_calls.then(|| pooled(fits, |fit| fit.non_null_share));
+    Section::new("HMM", FitSection { sets: fits.len(), unsettled, non_null_share, figures })
 }
 
 fn densities(test: &Finished, overview: &Overview) -> Figure {

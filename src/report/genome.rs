@@ -2,11 +2,13 @@
 
 use std::f64::consts::{LN_2, LN_10};
 
+use askama::Template;
+
 use super::colours::{BLUE, Colour, GREY, INK, VERMILION};
 use super::figure::{Axis, Figure, Key, Panel, Point, text_width};
 use super::overview::{CLASSES, Overview};
-use super::page::Page;
-use super::regions::Regions;
+use super::page::{Captioned, Section};
+use super::regions::RegionList;
 use super::samples::{HALF, HEIGHT};
 use super::{Finished, fit, words};
 use crate::genome::Genome;
@@ -15,23 +17,26 @@ use crate::numeric::distribution::ln_normal_tail;
 const WIDTH: f64 = 1080.0;
 const MOST_LABELS: usize = 10;
 
-pub fn section(page: &mut Page, test: &Finished, overview: &Overview, regions: &Regions) {
+#[derive(Template)]
+#[template(path = "genome.html")]
+struct GenomeSection {
+    along: Captioned,
+    figures: Vec<Captioned>,
+}
+
+pub fn section(test: &Finished, overview: &Overview, regions: &RegionList) -> Section {
     let caption = "Each dot is a locus or several that coincide. Loci are evenly spaced, whatever the gaps between them.";
     let labels = if regions.called > 0 {
         " A dot is coloured if a quarter of its loci lie in regions. Numbers are the regions' ranks."
     } else {
         ""
     };
-    page.section("Genome").figure(
-        "Every locus",
-        &along(test, overview, regions),
-        &[caption, labels].concat(),
-    );
+    let along = Captioned::new("Every locus", along(test, overview, regions), [caption, labels].concat());
     let caption = "The p-values are those of single loci, before any correction. A region gathers evidence from its loci, \
                    so it may hold weak ones.";
-    page.markup("<div class=\"row\">").figure("Volcano plot", &volcano(test, overview), caption);
-    fit::relabelled(page, test);
-    page.markup("</div>");
+    let figures =
+        [Some(Captioned::new("Volcano plot", volcano(test, overview), caption)), fit::relabelled(test)];
+    Section::new("Genome", GenomeSection { along, figures: figures.into_iter().flatten().collect() })
 }
 
 /// Each class's name and colour.
@@ -91,7 +96,7 @@ fn volcano(test: &Finished, overview: &Overview) -> Figure {
     figure
 }
 
-fn along(test: &Finished, overview: &Overview, regions: &Regions) -> Figure {
+fn along(test: &Finished, overview: &Overview, regions: &RegionList) -> Figure {
     let (genome, mut figure) = (&test.study.genome, Figure::new(WIDTH));
     let title = match &genome.names[..] {
         [only] => format!("Loci in order along {}", words::shortened(only, 40)),
@@ -116,7 +121,7 @@ fn along(test: &Finished, overview: &Overview, regions: &Regions) -> Figure {
     }
     let mut labelled: Vec<(Point, f64)> = Vec::new();
     for (region, &(locus, z)) in
-        regions.listed.iter().zip(&overview.peaks).take(regions.called.min(MOST_LABELS))
+        regions.table.listed.iter().zip(&overview.peaks).take(regions.called.min(MOST_LABELS))
     {
         let text =
             format!("{} {}", region.rank, words::shortened(regions.gene(region).unwrap_or_default(), 16));

@@ -10,19 +10,19 @@ const SIDE: usize = 2 * HALF;
 const RAREST: u32 = 4;
 
 /// The points of each of three classes.
-type Cell = [u16; 3];
+type Counts = [u16; 3];
 
 /// A square of cells about zero, whose axes double their reach until every point fits.
 #[derive(Debug)]
 pub struct Grid {
     /// By column.
-    cells: Vec<Cell>,
+    cells: Vec<Counts>,
     /// Cells for each unit of the two axes.
     scales: [f64; 2],
 }
 
 /// The class that a cell shows, if it has any point.
-fn shown(cell: &Cell) -> Option<u8> {
+fn shown(cell: &Counts) -> Option<u8> {
     let [plain, first, second] = cell.map(u32::from);
     match first.max(second) {
         most if RAREST * most < plain + first + second => Some(0),

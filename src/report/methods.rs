@@ -1,10 +1,11 @@
 //! The paragraph of methods, from the run's settings, and the papers to cite. It names no folder.
 
-use std::collections::BTreeSet;
+mod inputs;
 
-use super::page::Page;
+use askama::Template;
+
+use super::page::Section;
 use super::{Finished, words};
-use crate::genome::genes::{DOWNSTREAM, UPSTREAM};
 use crate::hmm::{Density, Model, Null};
 use crate::model::Scale;
 use crate::numeric::wavelet::Wavelet;
@@ -12,6 +13,7 @@ use crate::posterior::Estimator;
 use crate::results::summary::Summary;
 use crate::settings::Prior;
 use crate::store::Kind;
+use inputs::{annotation, data};
 
 const PAPERS: [&str; 4] = [
     "Kuan PF, Chiang DY (2012). Integrating prior knowledge in multiple testing under dependence with applications to detecting differential DNA methylation. Biometrics 68, 774–783.",
@@ -20,60 +22,23 @@ const PAPERS: [&str; 4] = [
     "Sun W, Cai TT (2009). Large-scale multiple testing under dependence. Journal of the Royal Statistical Society B 71, 393–424.",
 ];
 
-pub fn section(page: &mut Page, test: &Finished) {
+#[derive(Template)]
+#[template(path = "methods.html")]
+struct MethodsSection<'a> {
+    paragraph: String,
+    papers: &'a [&'a str],
+}
+
+pub fn section(test: &Finished) -> Section {
     let summary = test.summary;
     let sentences =
         [data(summary), model(test), posterior(summary), hmm(summary), regions(summary), annotation(test)];
-    page.section("Methods").element("p id=\"paragraph\"", sentences.concat().join(" ").trim());
-    PAPERS
-        .iter()
-        .fold(page.element("h3", "Papers to cite").markup("<ul>"), |page, paper| page.element("li", paper))
-        .markup("</ul>");
+    Section::new("Methods", MethodsSection { paragraph: sentences.concat().join(" "), papers: &PAPERS })
 }
 
 /// A sentence, if it applies.
 fn when(applies: bool, sentence: impl Into<String>) -> Option<String> {
     applies.then(|| sentence.into())
-}
-
-fn data(summary: &Summary) -> Vec<String> {
-    let (import, dropped) = (&summary.settings.import, summary.dropped);
-    let formats: BTreeSet<String> = summary.inputs.iter().map(|input| input.format.clone()).collect();
-    let values = match summary.data {
-        Kind::Counts => "Read counts",
-        Kind::Proportions => "Methylation proportions",
-        Kind::Signal => "Signal values",
-    };
-    let filters = [
-        import.context.map(|context| format!("context {}", words::choice(&context).to_uppercase())),
-        import.modification.map(|modification| format!("modification {}", words::choice(&modification))),
-        import.min_coverage.map(|reads| format!("at least {reads} reads for a value")),
-        import.max_coverage.map(|reads| format!("at most {reads} reads for a value")),
-        import.detection_p.map(|p| format!("a detection p-value of at most {p}")),
-        import.min_samples.map(|samples| format!("at least {samples} covered samples for a locus")),
-        when(import.include.is_some(), "loci inside a list of intervals"),
-        when(import.exclude.is_some(), "loci outside a list of intervals"),
-    ];
-    let (filters, left_out) =
-        (filters.into_iter().flatten().collect::<Vec<_>>(), dropped.too_few_samples + dropped.not_estimable);
-    let sentences = [
-        Some(format!(
-            "{values} of {} samples (input: {}) were analysed with methwave {} (seed {}).",
-            words::count(summary.samples),
-            words::series(&formats.into_iter().collect::<Vec<_>>(), 6),
-            summary.version,
-            summary.seed
-        )),
-        when(!filters.is_empty(), format!("The import required {}.", words::series(&filters, 8))),
-        when(
-            left_out > 0,
-            format!(
-                "Loci with too few covered samples to fit the design ({}) were left out.",
-                words::count(left_out)
-            ),
-        ),
-    ];
-    sentences.into_iter().flatten().collect()
 }
 
 fn model(test: &Finished) -> Vec<String> {
@@ -204,17 +169,4 @@ fn regions(summary: &Summary) -> Vec<String> {
         }),
     ];
     sentences.into_iter().flatten().collect()
-}
-
-fn annotation(test: &Finished) -> Vec<String> {
-    let genes = test.annotation.genes.as_ref().map(|genes| {
-        format!("Genes came from {}, with promoters from {UPSTREAM} bases before a gene's start to {DOWNSTREAM} after it.", genes.file)
-    });
-    let islands = test.annotation.islands.as_ref().map(|islands| {
-        format!(
-            "Regions were related to the CpG islands of {}, with shores and shelves of 2000 bases each.",
-            islands.file
-        )
-    });
-    genes.into_iter().chain(islands).collect()
 }

@@ -3,8 +3,8 @@
 use serde_json::{Map, json};
 
 use super::Finished;
-use super::checks::Sample;
-use super::colours::Groups;
+use super::checks::Profile;
+use super::colours::Colouring;
 use crate::disk::files;
 use crate::error::Result;
 use crate::text::cells::Cell;
@@ -15,12 +15,12 @@ fn plain(text: &str) -> String {
     if Cell::is_formula(&text) { format!("({})", text.trim()) } else { text.trim().into() }
 }
 
-pub fn write(test: &Finished, groups: &Groups, samples: &[Sample]) -> Result<()> {
+pub fn write(test: &Finished, groups: &Colouring, samples: &[Profile]) -> Result<()> {
     let mut data = Map::new();
     for (group, &sample) in
         groups.all().flat_map(|group| group.samples.iter().map(move |sample| (group, sample)))
     {
-        let Sample { covered, depth, mean, distance, flags, .. } = &samples[sample];
+        let Profile { covered, depth, mean, distance, flags, .. } = &samples[sample];
         let numbers =
             [("covered", 100.0 * covered), ("depth", *depth), ("mean", *mean), ("distance", *distance)];
         let mut row: Map<_, _> = numbers

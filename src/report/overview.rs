@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::Finished;
 use super::grid::Grid;
-use super::regions::Regions;
+use super::regions::RegionList;
 use crate::error::Result;
 use crate::genome::bed::Interval;
-use crate::results::listed::Listed;
+use crate::results::regions::Listed;
 use crate::results::sites::SiteTable;
 
 /// The classes of loci: outside the called regions, and in one that loses or gains.
@@ -30,7 +30,7 @@ pub struct Overview {
     /// The number and position of a few evenly spread loci.
     pub marks: Vec<(usize, f64)>,
     /// For each region that is drawn, its surroundings and their rows.
-    pub windows: Vec<(Interval, Range<usize>)>,
+    pub views: Vec<(Interval, Range<usize>)>,
     /// For each of those regions, the number and z of its strongest locus.
     pub peaks: Vec<(usize, f64)>,
 }
@@ -43,7 +43,7 @@ fn within(positions: &[f64], start: u32, end: u32) -> Range<usize> {
 }
 
 impl Overview {
-    pub fn read(test: &Finished, table: &SiteTable, regions: &Regions) -> Result<Self> {
+    pub fn read(test: &Finished, table: &SiteTable, regions: &RegionList) -> Result<Self> {
         let (genome, drawn) = (&test.study.genome, regions.drawn());
         let surroundings = |region: &Listed| {
             let flank = ((region.end - region.start) / 2).max(500);
@@ -55,11 +55,11 @@ impl Overview {
             volcano: Grid::new([1.01 / 16.0, 5.0]),
             histogram: vec![0; (2.0 * REACH * PER_UNIT) as usize],
             marks: Vec::new(),
-            windows: drawn.iter().map(surroundings).collect(),
+            views: drawn.iter().map(surroundings).collect(),
             peaks: vec![(0, 0.0); drawn.len()],
         };
         let mut by_contig: HashMap<&str, Vec<&Listed>> = HashMap::new();
-        for region in &regions.listed[..regions.called.max(drawn.len())] {
+        for region in &regions.table.listed[..regions.called.max(drawn.len())] {
             by_contig.entry(&region.chrom).or_default().push(region);
         }
         let (step, mut classes) = (2.0 / genome.loci() as f64, Vec::new());
@@ -79,12 +79,12 @@ impl Overview {
                         classes[inside.clone()]
                             .fill(CLASSES[if region.diff < 0.0 && test.has_direction() { 1 } else { 2 }]);
                     }
-                    let Some((interval, window)) = overview.windows.get_mut(region.rank - 1) else {
+                    let Some((interval, view)) = overview.views.get_mut(region.rank - 1) else {
                         continue;
                     };
                     let around = locate(interval.start, interval.end);
                     if !around.is_empty() {
-                        *window = if window.end == 0 { rows.start + around.start } else { window.start }
+                        *view = if view.end == 0 { rows.start + around.start } else { view.start }
                             ..rows.start + around.end;
                     }
                     let peak = &mut overview.peaks[region.rank - 1];

@@ -1,8 +1,8 @@
 //! The figure of a region, after Figure 1 of Lee and Morris (2016): samples, effect, evidence and genes.
 
-use super::colours::{GREEN, GREY, Groups, INK, ORANGE, PURPLE, VERMILION};
+use super::colours::{Colouring, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
 use super::figure::{Axis, Figure, Key, LINE, Panel, text_width};
-use super::window::{Bin, Window};
+use super::view::{Bin, View};
 use super::{Finished, words};
 use crate::genome::bed::Interval;
 use crate::genome::genes::Gene;
@@ -18,7 +18,7 @@ const MOST_LANES: usize = 4;
 /// What the panels share.
 struct Parts<'a> {
     test: &'a Finished<'a>,
-    window: &'a Window,
+    view: &'a View,
     shaded: &'a [(u32, u32)],
     /// Without ticks or title.
     x: Axis,
@@ -29,28 +29,28 @@ fn edges((start, end): (u32, u32)) -> (f64, f64) {
     (f64::from(start) + 0.5, f64::from(end) + 0.5)
 }
 
-/// Draws a window, with some intervals shaded.
-pub fn draw(test: &Finished, groups: &Groups, window: &Window, title: &str, shaded: &[(u32, u32)]) -> Figure {
+/// Draws a view, with some intervals shaded.
+pub fn draw(test: &Finished, groups: &Colouring, view: &View, title: &str, shaded: &[(u32, u32)]) -> Figure {
     let mut figure = Figure::new(WIDTH);
     figure.right = 42.0;
     figure.title(title);
-    let mut remark = format!("{} in view", words::counted(window.loci, "locus", "loci"));
-    if window.bin_loci > 1 {
+    let mut remark = format!("{} in view", words::counted(view.loci, "locus", "loci"));
+    if view.bin_loci > 1 {
         remark += &format!(
             ", averaged in runs of {}, with the least SimBaS and LIS of each",
-            words::count(window.bin_loci)
+            words::count(view.bin_loci)
         );
     }
-    let drawn: usize = window.series.iter().map(|series| series.samples.len()).sum();
+    let drawn: usize = view.series.iter().map(|series| series.samples.len()).sum();
     let samples: usize = groups.compared.iter().map(|group| group.samples.len()).sum();
     if drawn < samples {
         remark += &format!("; dots for {drawn} of {} samples, means of all", words::count(samples));
     }
     figure.remark(&remark);
-    let (left, right) = edges((window.interval.start, window.interval.end));
+    let (left, right) = edges((view.interval.start, view.interval.end));
     let axis = |title: &str| Axis::new(title, left - 0.008 * (right - left), right + 0.008 * (right - left));
-    let parts = Parts { test, window, shaded, x: axis("").without_ticks() };
-    let last = axis(&format!("Position on {}", words::shortened(&window.interval.chrom, 40)))
+    let parts = Parts { test, view, shaded, x: axis("").without_ticks() };
+    let last = axis(&format!("Position on {}", words::shortened(&view.interval.chrom, 40)))
         .whole(|position| words::count(position as usize));
     let is_annotated = !test.annotation.columns().is_empty();
     parts.samples(&mut figure, groups);
@@ -71,11 +71,11 @@ impl Parts<'_> {
     }
 
     fn along(&self, value: impl Fn(&Bin) -> f64) -> impl DoubleEndedIterator<Item = (f64, f64)> {
-        self.window.bins.iter().map(move |bin| (bin.position, value(bin)))
+        self.view.bins.iter().map(move |bin| (bin.position, value(bin)))
     }
 
-    fn samples(&self, figure: &mut Figure, groups: &Groups) {
-        let Window { bins, series, .. } = self.window;
+    fn samples(&self, figure: &mut Figure, groups: &Colouring) {
+        let View { bins, series, .. } = self.view;
         let values =
             || series.iter().flat_map(|own| own.samples.iter().chain([&own.means]).flatten().copied());
         let (low, high) = Axis::spanning("", values()).range;
@@ -122,15 +122,15 @@ impl Parts<'_> {
         };
         // In a tiny design the simultaneous band is so wide that it would hide the rest.
         let reach =
-            2.0 * self.window.bins.iter().map(|bin| bin.effect.abs() + spread * bin.sd).fold(0.0, f64::max);
-        let ends = self.window.bins.iter().flat_map(|bin| bin.band.map(|end| end.clamp(-reach, reach)));
+            2.0 * self.view.bins.iter().map(|bin| bin.effect.abs() + spread * bin.sd).fold(0.0, f64::max);
+        let ends = self.view.bins.iter().flat_map(|bin| bin.band.map(|end| end.clamp(-reach, reach)));
         let y = Axis::spanning(title, ends.chain([0.0]));
         let mut panel = self.panel(figure, 150.0, &self.x, &y);
         for (is_pointwise, opacity) in [(false, 0.22), (true, 0.42)] {
             let band = |bin: &Bin| {
                 if is_pointwise { [-spread, spread].map(|sds| bin.effect + sds * bin.sd) } else { bin.band }
             };
-            match &self.window.bins[..] {
+            match &self.view.bins[..] {
                 [first, .., last]
                     if last.position - first.position > 0.01 * (self.x.range.1 - self.x.range.0) =>
                 {
@@ -149,7 +149,7 @@ impl Parts<'_> {
             }
         }
         panel.level(0.0);
-        panel.line(self.along(|bin| bin.effect), INK, if self.window.bins.len() == 1 { 5.0 } else { 1.5 });
+        panel.line(self.along(|bin| bin.effect), INK, if self.view.bins.len() == 1 { 5.0 } else { 1.5 });
         panel.dots(
             self.along(|bin| if bin.least[0] <= level { bin.effect } else { f64::NAN }),
             VERMILION,
@@ -168,7 +168,7 @@ impl Parts<'_> {
             DEEPEST => "≤1e-4".into(),
             _ => words::rounded(libm::exp10(-tick), 1),
         });
-        let (mut panel, is_lone) = (self.panel(figure, 90.0, x, &y), self.window.bins.len() == 1);
+        let (mut panel, is_lone) = (self.panel(figure, 90.0, x, &y), self.view.bins.len() == 1);
         panel.level(depth(level));
         for (list, colour) in [(1, PURPLE), (0, VERMILION)] {
             panel.line(
@@ -184,7 +184,7 @@ impl Parts<'_> {
 
     /// Gives each gene, with room for its name, the first lane that is free. The rest are counted.
     fn lanes(&self) -> (Vec<(usize, &Gene, String, f64)>, usize) {
-        let (Interval { chrom, start, end, .. }, (left, right)) = (&self.window.interval, self.x.range);
+        let (Interval { chrom, start, end, .. }, (left, right)) = (&self.view.interval, self.x.range);
         let genes = self
             .test
             .annotation
@@ -211,7 +211,7 @@ impl Parts<'_> {
 
     fn genes(&self, figure: &mut Figure, x: &Axis) {
         let (annotation, interval, (placed, left_out)) =
-            (self.test.annotation, &self.window.interval, self.lanes());
+            (self.test.annotation, &self.view.interval, self.lanes());
         let islands = annotation.islands_in(interval);
         let genes = match left_out {
             0 if placed.is_empty() => "no gene in view".into(),

@@ -2,18 +2,22 @@
 
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType;
+use askama::Template;
 use rayon::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::colours::Groups;
-use super::page::Page;
-use super::window::Window;
+use super::colours::Colouring;
+use super::page::{Json, Section};
+use super::view::View;
 use super::{Finished, region, words};
 use crate::error::Result;
 use crate::genome::bed::Interval;
-use crate::results::listed::{Listed, RegionList};
+use crate::results::regions::{Listed, RegionTable};
 use crate::results::sites::SiteTable;
-use crate::text::cells::Cell;
 
 /// The table holds the called regions, and candidates up to this many rows,
 const LEAST_ROWS: usize = 1000;
@@ -22,76 +26,83 @@ const TABLE_BYTES: usize = 2_500_000;
 /// Figures of regions are added while the page stays within this many bytes, without the table.
 const PAGE_BYTES: usize = 6_500_000;
 
-/// The head of `regions.tsv`.
-pub struct Regions {
-    header: Vec<String>,
-    /// Best first. Those beyond the report's table do not keep their lines.
-    pub listed: Vec<Listed>,
-    /// How many of them pass.
+/// The regions, and those of them that the page holds.
+pub struct RegionList {
+    pub table: RegionTable,
+    /// How many pass.
     pub called: usize,
-    /// How many the table holds.
-    rows: usize,
+    /// The cells of the page's table.
+    rows: Vec<Value>,
     /// How many get a figure, if the bytes allow.
     figures: usize,
 }
 
-impl Regions {
+#[derive(Template)]
+#[template(path = "regions.html")]
+struct RegionsSection {
+    rows: usize,
+    candidates: usize,
+    called: usize,
+    level: f64,
+    table: Json,
+    /// Each one's rank and SVG.
+    figures: Vec<(usize, String)>,
+}
+
+fn cell(column: &ArrayRef, row: usize) -> Value {
+    match column.data_type() {
+        _ if column.is_null(row) => Value::Null,
+        DataType::Int64 => json!(column.as_primitive::<Int64Type>().value(row)),
+        DataType::Float64 => json!(column.as_primitive::<Float64Type>().value(row)),
+        _ => json!(column.as_string_opt::<i32>().map(|texts| texts.value(row))),
+    }
+}
+
+impl RegionList {
     pub fn read(test: &Finished) -> Result<Self> {
-        let list = RegionList::open(&test.folder)?;
-        let mut regions =
-            Self { header: list.header.clone(), listed: Vec::new(), called: 0, rows: 0, figures: 0 };
-        let mut bytes = 0;
-        for region in list {
-            let mut region = region?;
-            if region.q <= test.level() && regions.called == regions.listed.len() {
-                regions.called += 1;
-            } else if regions.listed.len() >= LEAST_ROWS {
-                break;
-            }
-            // In the page, a tab takes two bytes and `<` takes six.
-            bytes += region.line.len() + regions.header.len() + 5 * region.line.matches('<').count();
-            if bytes > TABLE_BYTES {
-                region.line = String::new();
-            } else {
-                regions.rows += 1;
-            }
-            regions.listed.push(region);
-        }
+        let (table, mut bytes) = (RegionTable::open(&test.folder)?, 0);
+        let called = table.called(test.level()).len();
+        let rows = (0..table.listed.len().min(called.max(LEAST_ROWS)))
+            .map(|row| Json(table.batch.columns().iter().map(|column| cell(column, row)).collect()))
+            .take_while(|row| {
+                bytes += row.to_string().len();
+                bytes <= TABLE_BYTES
+            });
+        let rows: Vec<_> = rows.map(|row| row.0).collect();
         // A larger study can afford more figures.
         let affordable = (30 + test.summary.loci / 40_000).min(200);
-        regions.figures = regions.called.clamp(10, affordable).min(regions.rows);
-        Ok(regions)
+        Ok(Self { figures: called.clamp(10, affordable).min(rows.len()), table, called, rows })
+    }
+
+    pub fn called(&self) -> &[Listed] {
+        &self.table.listed[..self.called]
     }
 
     pub fn drawn(&self) -> &[Listed] {
-        &self.listed[..self.figures]
+        &self.table.listed[..self.figures]
     }
 
     /// The called regions that overlap an interval.
     pub fn called_in(&self, Interval { chrom, start, end, .. }: &Interval) -> Vec<(u32, u32)> {
         let overlaps = |own: &&Listed| own.start < *end && *start < own.end && own.chrom == *chrom;
-        self.listed[..self.called].iter().filter(overlaps).map(|own| (own.start, own.end)).collect()
+        self.called().iter().filter(overlaps).map(|own| (own.start, own.end)).collect()
     }
 
     /// The gene whose promoter or body a region touches.
-    pub fn gene<'a>(&self, region: &'a Listed) -> Option<&'a str> {
-        let cell = |name| RegionList::cell(&self.header, &region.line, name);
-        cell("gene").filter(|_| matches!(cell("gene_relation"), Some("promoter" | "body"))).map(Cell::restore)
+    pub fn gene(&self, region: &Listed) -> Option<&str> {
+        let touches = matches!(self.table.text(region, "gene_relation"), Some("promoter" | "body"));
+        self.table.text(region, "gene").filter(|_| touches)
     }
 
+    /// The section, after `bytes` of the page.
     pub fn section(
         &self,
-        page: &mut Page,
+        mut bytes: usize,
         test: &Finished,
         table: &SiteTable,
-        groups: &Groups,
-        windows: &[(Interval, Range<usize>)],
-    ) -> Result<()> {
-        page.section("Regions");
-        if self.rows == 0 {
-            page.paragraph("There is no candidate region, so regions.tsv has only its header.");
-            return Ok(());
-        }
+        groups: &Colouring,
+        views: &[(Interval, Range<usize>)],
+    ) -> Result<Section> {
         let draw = |(own, (interval, rows)): (&Listed, &(Interval, Range<usize>))| {
             if rows.is_empty() {
                 return Ok(None);
@@ -105,61 +116,29 @@ impl Regions {
                 own.diff,
                 words::rounded(own.q, 2)
             );
-            let window = Window::read(test, table, groups, interval.clone(), rows.clone())?;
-            Ok(Some((own.rank, region::draw(test, groups, &window, &title, &[(own.start, own.end)]).svg())))
+            let view = View::read(test, table, groups, interval.clone(), rows.clone())?;
+            Ok(Some((own.rank, region::draw(test, groups, &view, &title, &[(own.start, own.end)]).svg())))
         };
         let mut figures: Vec<_> = self
             .drawn()
             .par_iter()
-            .zip(windows)
+            .zip(views)
             .map(draw)
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .flatten()
             .collect();
-        let mut bytes = page.bytes();
         figures.retain(|(_, svg)| {
             bytes += svg.len();
             bytes <= PAGE_BYTES
         });
 
-        page.paragraph(&self.introduction(test, figures.len()));
-        let lines: Vec<&str> = self.listed[..self.rows].iter().map(|region| &*region.line).collect();
+        let header: Vec<_> =
+            self.table.batch.schema_ref().fields().iter().map(|field| field.name()).collect();
         let folder = if test.has_siblings { format!("DIR/{}", test.summary.test) } else { "DIR".into() };
-        page.data_table(
-            "region-table",
-            &json!({ "header": self.header, "lines": lines, "level": test.level(), "folder": folder }),
-        );
-        page.element("p class=\"hint\"", "Differences and their intervals do not allow for the choice of the best regions, and so tend to overstate them.");
-        page.markup("<figure id=\"view\"><div id=\"drawing\"></div>").element(
-            "figcaption",
-            "The region is shaded. Top: each sample, and the plain mean of each group. Middle: the model's effect; where the \
-             simultaneous band leaves out zero, SimBaS flags the locus. Below: SimBaS, with its level dashed, and LIS, the \
-             chance that a locus does not differ.",
-        );
-        page.element("p class=\"hint\"", "To draw this region as SVG or PNG, with DIR the run's folder:");
-        page.markup("<pre id=\"command\"></pre></figure>");
-        figures.iter().for_each(|(rank, svg)| page.hidden_figure(*rank, svg));
-        Ok(())
-    }
-
-    fn introduction(&self, test: &Finished, figures: usize) -> String {
-        let (all, level) = (test.summary.calls.candidates, test.level());
-        let held = match self.rows {
-            rows if rows == all => format!("all {} of regions.tsv", words::counted(all, "row", "rows")),
-            rows => {
-                format!("the first {} of the {} rows of regions.tsv", words::count(rows), words::count(all))
-            }
-        };
-        let weak = if self.rows > self.called {
-            format!(" Those in grey have q above {level} and are not findings.")
-        } else {
-            String::new()
-        };
-        format!(
-            "The table holds {held}, best first, with 1-based positions.{weak} Choose a row to see its region; the first {} \
-             are drawn here.",
-            words::count(figures)
-        )
+        let (level, candidates) = (test.level(), self.table.listed.len());
+        let table = Json(json!({ "header": header, "cells": self.rows, "level": level, "folder": folder }));
+        let (rows, called) = (self.rows.len(), self.called);
+        Ok(Section::new("Regions", RegionsSection { rows, candidates, called, level, table, figures }))
     }
 }

@@ -1,12 +1,13 @@
 //! The section on the samples.
 
+use askama::Template;
 use serde_json::{Value, json};
 
-use super::checks::{BINS, Checks, LEAST_COVERED, LEAST_DEPTH, MOST_DISTANCE, Sample};
-use super::colours::{Group, Groups, INK};
-use super::components::Component;
+use super::checks::{BINS, Checks, LEAST_COVERED, LEAST_DEPTH, MOST_DISTANCE, Profile};
+use super::colours::{Colouring, INK, Swatch};
+use super::components::PrincipalComponent;
 use super::figure::{Axis, Figure, Key, Point};
-use super::page::Page;
+use super::page::{Captioned, Json, Section};
 use super::{Finished, words};
 use crate::design::Values;
 use crate::numeric::linear::dot;
@@ -22,23 +23,25 @@ const MOST_CURVES: usize = 300;
 const MOST_DOTS: usize = 1500;
 const MOST_VARIABLES: usize = 8;
 
-pub fn section(page: &mut Page, test: &Finished, checks: &Checks, groups: &Groups, samples: &[Sample]) {
-    page.section("Samples").paragraph(&format!(
-        "These checks use {} loci, spread evenly over the {} imported. Rest the pointer on a dot or a curve to see its sample.",
-        words::count(checks.loci),
-        words::count(test.study.store.loci())
-    ));
-    if samples.len() > MOST_DOTS {
-        page.paragraph(&format!(
-            "The dots are those of the flagged samples and about {} others.",
-            words::count(MOST_DOTS)
-        ));
-    }
-    page.markup("<div class=\"row\">");
+#[derive(Template)]
+#[template(path = "samples.html")]
+struct SamplesSection<'a> {
+    checks: &'a Checks,
+    imported: usize,
+    is_thinned: bool,
+    /// The components in each colouring.
+    components: Vec<(String, Figure)>,
+    figures: Vec<Captioned>,
+    explained: Vec<[String; 5]>,
+    table: Json,
+}
+
+pub fn section(test: &Finished, checks: &Checks, groups: &Colouring, samples: &[Profile]) -> Section {
+    let mut components = Vec::new();
     if let [first, second, ..] = &checks.components[..] {
-        let axis = |number, own: &Component| {
+        let axis = |number, own: &PrincipalComponent| {
             Axis::spanning(
-                format!("Component {number} ({} of the variance)", words::percent(own.share)),
+                format!("PrincipalComponent {number} ({} of the variance)", words::percent(own.share)),
                 own.scores.clone(),
             )
         };
@@ -48,48 +51,44 @@ pub fn section(page: &mut Page, test: &Finished, checks: &Checks, groups: &Group
         let variables =
             test.design.variables().enumerate().filter(|(index, _)| test.contrast.variables != [*index]);
         let others =
-            variables.filter_map(|(_, (name, values))| Some((Groups::of_variable(&name, values)?, name)));
-        let figures: Vec<_> = std::iter::once((groups.clone(), test.summary.test.clone()))
+            variables.filter_map(|(_, (name, values))| Some((Colouring::of_variable(&name, values)?, name)));
+        components = std::iter::once((groups.clone(), test.summary.test.clone()))
             .chain(others.take(MOST_VARIABLES))
-            .map(|(groups, name)| {
-                (format!("Colour by {name}"), scatter(test, &groups, samples, &axes, &place))
-            })
+            .map(|(groups, name)| (name, scatter(test, &groups, samples, &axes, &place)))
             .collect();
-        let caption = "Samples that lie close together are alike across the genome. If the groups separate, a sample among another's may be mislabelled.";
-        page.figure_choice("Principal components", &figures, caption);
     }
-    page.figure(
-        &format!("Distribution of {}", test.quantity()),
-        &distributions(test, checks, groups, samples),
+    let distributions = Captioned::new(
+        format!("Distribution of {}", test.quantity()),
+        distributions(test, checks, groups, samples),
         "A curve for each sample, or for a few hundred if there are more. One that stands apart suggests a technical fault.",
     );
-    coverage(page, test, groups, samples);
-    explained(page, test, &checks.components);
-    page.markup("</div>").data_table("sample-table", &table(test, groups, samples));
-    page.element("p class=\"hint\"", &format!(
-        "Distance is the root mean square difference from the mean of the rest of the group. A sample is flagged if it has \
-         under {} of the median sample's loci or {} of its depth, or if its distance is both {MOST_DISTANCE} times its \
-         group's median and 3.5 robust standard deviations above it. Flagged samples stay in the analysis.",
-        words::percent(LEAST_COVERED),
-        words::percent((LEAST_DEPTH * 100.0).round() / 100.0)
-    ));
+    let section = SamplesSection {
+        checks,
+        imported: test.study.store.loci(),
+        is_thinned: samples.len() > MOST_DOTS,
+        components,
+        figures: [distributions].into_iter().chain(coverage(test, groups, samples)).collect(),
+        explained: explained(test, &checks.components),
+        table: Json(table(test, groups, samples)),
+    };
+    Section::new("Samples", section)
 }
 
 /// Plots the first two measures that these data have.
-fn coverage(page: &mut Page, test: &Finished, groups: &Groups, samples: &[Sample]) {
+fn coverage(test: &Finished, groups: &Colouring, samples: &[Profile]) -> Option<Captioned> {
     let (has_gaps, has_depths) =
         (samples.iter().any(|own| own.covered < 0.99), test.summary.data == Kind::Counts);
     let mean = format!("Mean {}", test.quantity());
-    let measure = |applies: bool, title, value: fn(&Sample) -> f64| applies.then_some((title, value));
+    let measure = |applies: bool, title, value: fn(&Profile) -> f64| applies.then_some((title, value));
     let measures = [
         measure(has_gaps, "Loci with a value (%)", |own| 100.0 * own.covered),
         measure(has_depths, "Mean reads at a covered locus", |own| own.depth),
         measure(!has_gaps && !has_depths, &mean, |own| own.mean),
         measure(true, "Distance from its group", |own| own.distance),
     ];
-    let [x, y, ..] = measures.into_iter().flatten().collect::<Vec<_>>()[..] else { return };
+    let [x, y, ..] = measures.into_iter().flatten().collect::<Vec<_>>()[..] else { return None };
     // Some room keeps samples that are nearly alike from looking far apart.
-    let axis = |(title, value): (&str, fn(&Sample) -> f64)| {
+    let axis = |(title, value): (&str, fn(&Profile) -> f64)| {
         Axis::spanning(
             title,
             samples
@@ -108,18 +107,18 @@ fn coverage(page: &mut Page, test: &Finished, groups: &Groups, samples: &[Sample
         (true, false) => "A missing value gets no weight in the model, and is never read as zero.",
         (true, true) => "As published, a missing value is filled with its locus's fitted value.",
     };
-    page.figure("Coverage and outliers", &figure, caption);
+    Some(Captioned::new("Coverage and outliers", figure, caption))
 }
 
 /// Each sample with its group, in the sheet's order, which keeps one group's marks from hiding another's.
-fn members(groups: &Groups) -> Vec<(usize, &Group)> {
+fn members(groups: &Colouring) -> Vec<(usize, &Swatch)> {
     let mut members: Vec<_> =
         groups.all().flat_map(|group| group.samples.iter().map(move |&sample| (sample, group))).collect();
     members.sort_by_key(|&(sample, _)| sample);
     members
 }
 
-fn with_legend(groups: &Groups, key: Key) -> Figure {
+fn with_legend(groups: &Colouring, key: Key) -> Figure {
     let mut figure = Figure::new(HALF);
     figure.legend(groups.all().map(|group| (&*group.name, group.colour, key)));
     figure
@@ -127,8 +126,8 @@ fn with_legend(groups: &Groups, key: Key) -> Figure {
 
 fn scatter(
     test: &Finished,
-    groups: &Groups,
-    samples: &[Sample],
+    groups: &Colouring,
+    samples: &[Profile],
     [x, y]: &[Axis; 2],
     place: &dyn Fn(usize) -> Point,
 ) -> Figure {
@@ -158,12 +157,12 @@ fn scatter(
 }
 
 /// Keeps the flagged samples, and about `most` of the rest whatever the order of the sheet.
-fn is_drawn(samples: &[Sample], sample: usize, most: usize) -> bool {
+fn is_drawn(samples: &[Profile], sample: usize, most: usize) -> bool {
     let golden = (sample as f64 * 0.618_033_988_75).fract();
     !samples[sample].flags.is_empty() || golden * (samples.len() as f64) < most as f64
 }
 
-fn distributions(test: &Finished, checks: &Checks, groups: &Groups, samples: &[Sample]) -> Figure {
+fn distributions(test: &Finished, checks: &Checks, groups: &Colouring, samples: &[Profile]) -> Figure {
     let (mut figure, (low, high)) = (with_legend(groups, Key::Line), checks.range);
     let highest = samples.iter().flat_map(|sample| sample.histogram).fold(0.0, f64::max);
     let x = Axis::new(if test.summary.data == Kind::Signal { "Signal" } else { "Methylation" }, low, high);
@@ -203,8 +202,8 @@ fn adjusted_share(scores: &[f64], values: &Values) -> f64 {
     (1.0 - (1.0 - share) * (samples - 1.0) / (samples - parameters)).max(0.0)
 }
 
-fn explained(page: &mut Page, test: &Finished, components: &[Component]) {
-    let row = |name: String, share: &dyn Fn(&Component) -> f64| {
+fn explained(test: &Finished, components: &[PrincipalComponent]) -> Vec<[String; 5]> {
+    let row = |name: String, share: &dyn Fn(&PrincipalComponent) -> f64| {
         let cell = |index: usize| {
             components.get(index).map_or("–".into(), |own| format!("{:.0}%", 100.0 * share(own)))
         };
@@ -212,18 +211,11 @@ fn explained(page: &mut Page, test: &Finished, components: &[Component]) {
     };
     let variables =
         test.design.variables().map(|(name, values)| row(name, &|own| adjusted_share(&own.scores, values)));
-    page.markup("<figure>").element("h3", "What the components follow");
-    page.table(
-        ["Component", "1", "2", "3", "4"],
-        [row("Share of all variance".into(), &|own| own.share)].into_iter().chain(variables),
-    );
-    let caption = "Below the first row: how much of each component a variable of the design explains on its own (adjusted R²). \
-                   A large component that none explains may be a batch or a mixture of cell types.";
-    page.element("figcaption", caption).markup("</figure>");
+    [row("Share of all variance".into(), &|own| own.share)].into_iter().chain(variables).collect()
 }
 
 /// The flagged samples come first.
-fn table(test: &Finished, groups: &Groups, samples: &[Sample]) -> Value {
+fn table(test: &Finished, groups: &Colouring, samples: &[Profile]) -> Value {
     let mut members = members(groups);
     members.sort_by_key(|&(sample, _)| (samples[sample].flags.is_empty(), sample));
     let short = |number: f64| json!((number * 1e4).round() / 1e4);

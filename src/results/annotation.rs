@@ -1,21 +1,22 @@
 //! Genes and CpG islands from the user's own files, and where a region lies among them.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use arrow_array::{Int64Array, StringArray};
 use serde::{Deserialize, Serialize};
 
+use super::columns::NamedColumns;
+use super::regions::Listed;
 use crate::disk::sealed::Record;
 use crate::error::{Error, Result};
 use crate::genome::bed::{self, Cover, Interval};
 use crate::genome::contig::canonical;
-use crate::genome::genes::{Genes, Nearest};
+use crate::genome::genes::Genes;
 use crate::genome::gff;
 use crate::input::covariates::island_relation;
 use crate::progress::Progress;
 use crate::store::Contig;
-use crate::text::cells::Cell;
 use crate::text::quote;
 
 /// The files in a run's folder that keep its genes and its islands.
@@ -128,23 +129,27 @@ impl Annotation {
         &COLUMNS[if self.genes.is_some() { 0 } else { 3 }..3 + usize::from(self.islands.is_some())]
     }
 
-    /// The cells of those columns for a region, each after a tab. `start` and `end` are as in BED.
-    pub fn cells(&self, chrom: &str, start: u32, end: u32) -> String {
-        let mut cells = String::new();
+    /// Adds those columns for some regions.
+    pub fn add_to_regions(&self, mut columns: NamedColumns, regions: &[Listed]) -> NamedColumns {
         if let Some(genes) = &self.genes {
-            match genes.features.nearest(chrom, start, end) {
-                Some(Nearest { gene, distance, relation }) => {
-                    write!(cells, "\t{}\t{distance}\t{relation}", Cell(&gene.name)).ok();
-                }
-                None => cells += "\tNA\tNA\tNA",
-            }
+            let nearest: Vec<_> =
+                regions.iter().map(|own| genes.features.nearest(&own.chrom, own.start, own.end)).collect();
+            let nearest = || nearest.iter().copied();
+            columns = columns
+                .with_gaps("gene", StringArray::from_iter(nearest().map(|own| Some(&own?.gene.name))))
+                .with_gaps("tss_distance", Int64Array::from_iter(nearest().map(|own| Some(own?.distance))))
+                .with_gaps("gene_relation", StringArray::from_iter(nearest().map(|own| Some(own?.relation))));
         }
         if let Some(islands) = &self.islands {
-            let spans = islands.features.spans(chrom);
-            let relation = ["island", "shore", "shelf"].get(island_relation(spans, start + 1, end));
-            cells.extend(["\t", if spans.is_empty() { "NA" } else { relation.unwrap_or(&"open_sea") }]);
+            let relations = regions.iter().map(|own| {
+                let spans = islands.features.spans(&own.chrom);
+                let relation =
+                    ["island", "shore", "shelf"].get(island_relation(spans, own.start + 1, own.end));
+                (!spans.is_empty()).then_some(*relation.unwrap_or(&"open_sea"))
+            });
+            columns = columns.with_gaps("island_relation", StringArray::from_iter(relations));
         }
-        cells
+        columns
     }
 
     /// The islands that overlap an interval.

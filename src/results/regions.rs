@@ -1,15 +1,29 @@
-//! `regions.tsv` and `regions.bed`.
+//! The table of regions: its values in `regions.parquet`, and `regions.tsv` and `regions.bed` from them.
 
+mod version_1;
+
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Float64Array, Int64Array, RecordBatch, RecordBatchReader, StringArray};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+use super::annotation::{self, Annotation};
+use super::columns::NamedColumns;
+use super::{changed, tsv};
 use crate::disk::files::AtomicFile;
+use crate::disk::parquet::TableWriter;
 use crate::error::{AtPath, Result};
 use crate::genome::bed::Interval;
 use crate::posterior::RegionPosterior;
 use crate::regions::Region;
-use crate::results::annotation::Annotation;
-use crate::text::cells::{Cell, Number};
+use crate::text::cells::Cell;
+
+const VALUES: &str = "regions.parquet";
+const TEXT: &str = "regions.tsv";
 
 /// What a region's loci add up to.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +43,7 @@ impl RegionLoci {
     }
 }
 
-/// All that is known of a region.
+/// All that a call knows of a region.
 #[derive(Debug, Clone, Copy)]
 pub struct RegionRow<'a> {
     /// Its contig.
@@ -51,86 +65,147 @@ impl RegionRow<'_> {
             (interval.start, interval.end)
         })
     }
-}
 
-/// The finished tables, which are yet to be moved into place.
-#[derive(Debug)]
-pub struct RegionTables {
-    /// The two files.
-    pub files: [AtomicFile; 2],
-}
-
-impl RegionTables {
-    /// Writes every region, best first, and those with q at most `level`, in genome order.
-    pub fn write(
-        folder: &Path,
-        mut rows: Vec<RegionRow>,
-        mean_columns: &[String],
-        annotation: &Annotation,
-        level: f64,
-    ) -> Result<Self> {
+    /// Puts the best first.
+    pub fn rank(rows: &mut [Self]) {
         rows.sort_by(|a, b| {
             let (a, b) = (a.region, b.region);
             a.q.total_cmp(&b.q).then(b.score.total_cmp(&a.score)).then(a.loci.start.cmp(&b.loci.start))
         });
-        let write = |name: &str, fill: &dyn Fn(&mut AtomicFile) -> io::Result<()>| {
-            let (path, mut file) = (folder.join(name), AtomicFile::create(&folder.join(name))?);
-            fill(&mut file).and_then(|()| file.flush()).at(&path).map(|()| file)
+    }
+}
+
+/// What figures and tracks need of a row of the table.
+#[derive(Debug, Clone)]
+pub struct Listed {
+    /// Its place in the table, from 1.
+    pub rank: usize,
+    /// Its contig.
+    pub chrom: String,
+    /// The number of bases before it.
+    pub start: u32,
+    /// Its last position.
+    pub end: u32,
+    /// Its mean difference.
+    pub diff: f64,
+    /// Its q-value.
+    pub q: f64,
+}
+
+/// Every candidate region of a test, best first.
+#[derive(Debug)]
+pub struct RegionTable {
+    /// All columns.
+    pub batch: RecordBatch,
+    /// The rows.
+    pub listed: Vec<Listed>,
+}
+
+impl RegionTable {
+    /// The table of ranked rows, without annotation.
+    pub fn new(rows: &[RegionRow], mean_columns: &[String]) -> io::Result<Self> {
+        let counts = |count: &dyn Fn(&RegionRow) -> usize| {
+            Int64Array::from_iter_values(rows.iter().map(|row| count(row) as i64))
         };
-        Ok(Self {
-            files: [
-                write("regions.tsv", &|file| table(file, &rows, mean_columns, annotation))?,
-                write("regions.bed", &|file| bed(file, &rows, level))?,
-            ],
-        })
-    }
-}
-
-fn table(
-    out: &mut impl Write,
-    rows: &[RegionRow],
-    mean_columns: &[String],
-    annotation: &Annotation,
-) -> io::Result<()> {
-    let named = rows.iter().any(|row| row.interval.is_some());
-    write!(
-        out,
-        "chrom\tstart\tend\tn_loci\tdiff\tdiff_low\tdiff_high\tp\tq\tscore\tn_simbas\tn_bfdr\tn_lis"
-    )?;
-    mean_columns
-        .iter()
-        .map(String::as_str)
-        .chain(named.then_some("name"))
-        .chain(annotation.columns().iter().copied())
-        .try_for_each(|name| write!(out, "\t{}", Cell(name)))?;
-    writeln!(out)?;
-    for row in rows {
-        let (RegionRow { region, posterior, loci, .. }, (start, end)) = (row, row.span());
-        write!(out, "{}\t{start}\t{end}\t{}", Cell(row.chrom), region.loci.len())?;
-        [posterior.mean, posterior.low, posterior.high]
-            .iter()
-            .try_for_each(|&value| write!(out, "\t{}", Number(value.into())))?;
-        // The q-value is written in full, so that filtering on it gives the BED file's regions.
-        write!(out, "\t{}\t{}\t{}", Number(region.p), region.q, Number(region.score.into()))?;
-        loci.flagged.iter().try_for_each(|count| write!(out, "\t{count}"))?;
-        loci.sums.iter().try_for_each(|sum| write!(out, "\t{}", Number(sum / region.loci.len() as f64)))?;
-        if let Some(interval) = row.interval {
-            write!(out, "\t{}", Cell(interval.name.as_deref().unwrap_or(".")))?;
+        let numbers =
+            |number: &dyn Fn(&RegionRow) -> f64| Float64Array::from_iter_values(rows.iter().map(number));
+        let mut columns = NamedColumns::default()
+            .with("chrom", StringArray::from_iter_values(rows.iter().map(|row| row.chrom)))
+            .with("start", counts(&|row| row.span().0 as usize))
+            .with("end", counts(&|row| row.span().1 as usize))
+            .with("n_loci", counts(&|row| row.region.loci.len()))
+            .with("diff", numbers(&|row| row.posterior.mean.into()))
+            .with("diff_low", numbers(&|row| row.posterior.low.into()))
+            .with("diff_high", numbers(&|row| row.posterior.high.into()))
+            .with("p", numbers(&|row| row.region.p))
+            .with("q", numbers(&|row| row.region.q))
+            .with("score", numbers(&|row| row.region.score.into()));
+        for (list, name) in ["n_simbas", "n_bfdr", "n_lis"].into_iter().enumerate() {
+            columns = columns.with(name, counts(&|row| row.loci.flagged[list]));
         }
-        writeln!(out, "{}", annotation.cells(row.chrom, start, end))?;
+        for (group, name) in mean_columns.iter().enumerate() {
+            columns = columns.with(name, numbers(&|row| row.loci.sums[group] / row.region.loci.len() as f64));
+        }
+        if rows.iter().any(|row| row.interval.is_some()) {
+            let names =
+                rows.iter().map(|row| row.interval.and_then(|own| own.name.as_deref()).unwrap_or("."));
+            columns = columns.with("name", StringArray::from_iter_values(names));
+        }
+        Self::from_batch(columns.batch()?)
     }
-    Ok(())
+
+    /// Reads the table in a test's folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (values, text) = (folder.join(VALUES), folder.join(TEXT));
+        if !values.exists() && text.exists() {
+            return Self::from_batch(version_1::read(&text)?).map_err(|error| changed(&text, error));
+        }
+        let reader = ParquetRecordBatchReader::try_new(File::open(&values).at(&values)?, 1 << 16)
+            .map_err(|error| changed(&values, error))?;
+        let schema = reader.schema();
+        let batch = (reader.collect::<Result<Vec<_>, _>>())
+            .and_then(|batches| arrow_select::concat::concat_batches(&schema, &batches));
+        batch.map_err(io::Error::other).and_then(Self::from_batch).map_err(|error| changed(&values, error))
+    }
+
+    fn from_batch(batch: RecordBatch) -> io::Result<Self> {
+        let listed = || {
+            let whole = |name| batch.column_by_name(name)?.as_primitive_opt::<Int64Type>();
+            let number = |name| batch.column_by_name(name)?.as_primitive_opt::<Float64Type>();
+            let chroms = batch.column_by_name("chrom")?.as_string_opt::<i32>()?;
+            let (starts, ends, diffs, qs) = (whole("start")?, whole("end")?, number("diff")?, number("q")?);
+            let row = |row: usize| {
+                let [start, end] = [starts, ends].map(|column| u32::try_from(column.value(row)).ok());
+                let (chrom, diff, q) = (chroms.value(row).into(), diffs.value(row), qs.value(row));
+                (start < end).then_some(Listed { rank: row + 1, chrom, start: start?, end: end?, diff, q })
+            };
+            (0..batch.num_rows()).map(row).collect::<Option<Vec<_>>>()
+        };
+        let listed = listed().ok_or_else(|| io::Error::other("its columns are not those of regions"))?;
+        Ok(Self { batch, listed })
+    }
+
+    /// The regions that pass at a level.
+    pub fn called(&self, level: f64) -> &[Listed] {
+        &self.listed[..self.listed.partition_point(|region| region.q <= level)]
+    }
+
+    /// A region's cell in a column of text, if there is one.
+    pub fn text(&self, region: &Listed, column: &str) -> Option<&str> {
+        let column = self.batch.column_by_name(column)?;
+        column
+            .as_string_opt::<i32>()
+            .filter(|_| column.is_valid(region.rank - 1))
+            .map(|texts| texts.value(region.rank - 1))
+    }
+
+    /// The table with the columns of this annotation in place of those that it has.
+    pub fn annotated(self, annotation: &Annotation) -> io::Result<Self> {
+        let own = NamedColumns::from(&self.batch).without(&annotation::COLUMNS);
+        Ok(Self { batch: annotation.add_to_regions(own, &self.listed).batch()?, ..self })
+    }
+
+    /// The values and their text, which are yet to be moved into place.
+    pub fn files(&self, folder: &Path) -> Result<[AtomicFile; 2]> {
+        let mut values = TableWriter::create(&folder.join(VALUES), self.batch.schema())?;
+        values.write(&self.batch)?;
+        // The q-value is written in full, so that filtering on it gives the BED file's regions.
+        Ok([values.close()?, tsv::file(&folder.join(TEXT), &self.batch, &["q"])?])
+    }
 }
 
-/// BED5.
-fn bed(out: &mut impl Write, ranked: &[RegionRow], level: f64) -> io::Result<()> {
+/// `regions.bed`, yet to be moved into place: the ranked rows that pass, in genome order, as BED5.
+pub fn bed_file(folder: &Path, ranked: &[RegionRow], level: f64) -> Result<AtomicFile> {
     let mut called: Vec<_> = (1..).zip(ranked).take_while(|(_, row)| row.region.q <= level).collect();
     called.sort_by_key(|(_, row)| (row.region.loci.start, row.span()));
+    let path = folder.join("regions.bed");
+    let mut file = AtomicFile::create(&path)?;
     for (rank, row) in called {
         let ((start, end), name) = (row.span(), bed_name(row.posterior.mean.into(), rank));
-        writeln!(out, "{}\t{start}\t{end}\t{name}\t{}", Cell(row.chrom), bed_score(row.region.q))?;
+        writeln!(file, "{}\t{start}\t{end}\t{name}\t{}", Cell(row.chrom), bed_score(row.region.q))
+            .at(&path)?;
     }
-    Ok(())
+    Ok(file)
 }
 
 /// A region's direction and its rank in `regions.tsv`.

@@ -15,7 +15,8 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::statistics::Statistics;
 
-use crate::error::{AtPath, Error, Result};
+use super::changed;
+use crate::error::{AtPath, Result};
 use crate::genome::overlap;
 
 /// A column of numbers.
@@ -59,7 +60,7 @@ impl SiteTable {
             .map_err(|_| changed(&self.path, format!("it has no column {name}")))
     }
 
-    /// Reads some rows, of which there is at least one. The columns come in the file's order.
+    /// Reads some rows. The columns come in the file's order.
     pub fn read(&self, rows: Range<usize>, names: &[&str]) -> Result<RecordBatch> {
         let columns = names.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
         let first = self.groups.partition_point(|group| group.end <= rows.start);
@@ -68,9 +69,9 @@ impl SiteTable {
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
             .with_row_groups((first..last).collect())
-            .with_offset(rows.start - self.groups.get(first).map_or(0, |group| group.start))
+            .with_offset(self.groups.get(first).map_or(0, |group| rows.start - group.start))
             .with_limit(rows.len())
-            .with_batch_size(rows.len())
+            .with_batch_size(rows.len().max(1))
             .build()
             .map_err(|error| changed(&self.path, error))?;
         let schema = reader.schema();
@@ -134,8 +135,4 @@ impl SiteTable {
         };
         Ok(rows_up_to(start)?..rows_up_to(end)?)
     }
-}
-
-fn changed(path: &Path, problem: impl std::fmt::Display) -> Error {
-    Error::input(path, format!("it is damaged ({problem}); `methwave call` writes it again"))
 }

@@ -11,7 +11,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use super::sites::SiteTable;
-use super::tabix::{self, Index, Line};
+use super::tabix::{self, IndexedLine, TextIndex};
 use crate::disk::files::AtomicFile;
 use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
@@ -24,11 +24,11 @@ use crate::text::cells::Cell;
 const ROWS: usize = 1 << 15;
 
 /// Appends a row's cell to a line.
-type Column = Box<dyn Fn(usize, &mut String)>;
+type CellWriter = Box<dyn Fn(usize, &mut String)>;
 
 /// Numbers have the fewest digits that read back as the same value.
-fn column(array: &ArrayRef) -> Result<Column, arrow_schema::ArrowError> {
-    fn floats<T>(values: arrow_buffer::ScalarBuffer<T>) -> Column
+fn column(array: &ArrayRef) -> Result<CellWriter, arrow_schema::ArrowError> {
+    fn floats<T>(values: arrow_buffer::ScalarBuffer<T>) -> CellWriter
     where
         T: arrow_buffer::ArrowNativeType + Into<f64> + zmij::Float,
     {
@@ -53,7 +53,7 @@ fn encode(
     genome: &Genome,
     rows: Range<usize>,
     out: &Path,
-) -> Result<(Vec<u8>, Vec<Line>)> {
+) -> Result<(Vec<u8>, Vec<IndexedLine>)> {
     let (batch, path) = (table.read(rows.clone(), &table.columns())?, Path::new("sites.parquet"));
     let columns = batch.columns().iter().map(column).collect::<Result<Vec<_>, _>>();
     let positions = batch.column_by_name("pos").and_then(|column| column.as_primitive_opt::<Int64Type>());
@@ -65,7 +65,7 @@ fn encode(
     for piece in genome.pieces(rows.clone()) {
         for row in piece.from(rows.start) {
             let (position, start) = (positions.value(row) as u32, blocks.virtual_position());
-            lines.push(Line { contig: piece.contig, position, start });
+            lines.push(IndexedLine { contig: piece.contig, position, start });
             text.clear();
             for column in &columns {
                 column(row, &mut text);
@@ -90,7 +90,7 @@ pub fn write(folder: &Path, genome: &Genome, progress: &dyn Progress) -> Result<
     let mut written = blocks.position();
     file.write_all(&blocks.into_inner()).at(&path)?;
     let names = genome.names.iter().map(|name| Cell(name).to_string());
-    let mut index = Index::new(names, table.greatest_position()?);
+    let mut index = TextIndex::new(names, table.greatest_position()?);
     let units: Vec<_> = cut(0..genome.loci(), ROWS).collect();
     progress.begin("Writing sites.tsv.gz", units.len() as u64);
     let work = |rows: &Range<usize>| encode(&table, genome, rows.clone(), &path);

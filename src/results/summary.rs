@@ -105,7 +105,8 @@ pub struct Summary {
     pub inputs: Vec<Input>,
     /// None as published.
     pub calibration: Option<Calibrated>,
-    /// The fitted priors.
+    /// The fitted priors. They are no part of the API.
+    #[doc(hidden)]
     pub priors: Priors,
     /// The covariates of the HMM's transitions.
     pub hmm_covariates: Vec<Term>,

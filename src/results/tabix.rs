@@ -21,19 +21,19 @@ pub fn compressor() -> noodles_bgzf::io::Writer<Vec<u8>> {
 }
 
 /// A locus, and where its line starts among the blocks of its piece.
-pub struct Line {
+pub struct IndexedLine {
     pub contig: usize,
     pub position: u32,
     pub start: VirtualPosition,
 }
 
 /// The index of a table whose columns begin with contig and position, under one header line.
-pub enum Index {
+pub enum TextIndex {
     Tabix(Indexer<LinearIndex>),
     Csi(Indexer<BinnedIndex>),
 }
 
-impl Index {
+impl TextIndex {
     pub fn new(names: impl Iterator<Item = String>, greatest_position: i64) -> Self {
         let header = Header::builder()
             .set_reference_sequence_name_index(0)
@@ -58,7 +58,7 @@ impl Index {
     }
 
     /// Adds the lines of the next piece, which has `length` bytes from `offset` in the file.
-    pub fn add(&mut self, lines: &[Line], offset: u64, length: u64) -> io::Result<()> {
+    pub fn add(&mut self, lines: &[IndexedLine], offset: u64, length: u64) -> io::Result<()> {
         let in_file = |within: u64| VirtualPosition::from((offset << 16) + within);
         let ends = lines.iter().skip(1).map(|line| line.start.into()).chain([length << 16]);
         lines.iter().zip(ends).try_for_each(|(line, end)| {

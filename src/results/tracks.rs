@@ -8,8 +8,7 @@ use rayon::prelude::*;
 
 use super::bigwig::BigWig;
 use super::colour::{self, Colour};
-use super::listed::RegionList;
-use super::regions::{bed_name, bed_score};
+use super::regions::{RegionTable, bed_name, bed_score};
 use super::sites::SiteTable;
 use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result};
@@ -86,9 +85,7 @@ fn write_track(
 
 /// BED9 with a track line, coloured by the sign of the difference.
 fn write_bed(folder: &Path, level: f64) -> Result<()> {
-    let called =
-        RegionList::open(folder)?.take_while(|region| !region.as_ref().is_ok_and(|own| own.q > level));
-    let mut called = called.collect::<Result<Vec<_>>>()?;
+    let mut called = RegionTable::open(folder)?.called(level).to_vec();
     called.sort_by_cached_key(|region| (order_key(&region.chrom), region.start, region.end));
     let path = folder.join(FOLDER).join(BED);
     let mut file = AtomicFile::create(&path)?;

@@ -11,12 +11,12 @@ use super::tiles::tile_file;
 use super::{Calls, Settings, Summary, Thresholds, sites};
 use crate::disk::files::{self, AtomicFile};
 use crate::disk::sealed::seal_path;
-use crate::error::{Result, refuse};
+use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::posterior::Archive;
 use crate::progress::Progress;
 use crate::regions::Region;
-use crate::results::regions::{RegionRow, RegionTables};
+use crate::results::regions::{self, RegionRow, RegionTable};
 use crate::store::Kind;
 
 pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -> Result<Summary> {
@@ -42,12 +42,16 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
         posterior: &called.posteriors[index],
         loci: &written.regions[index],
     });
-    let means = sites::mean_columns(&test.locus.contrast);
-    let tables = RegionTables::write(&test.folder, rows.collect(), &means, run.annotation()?, level)?;
+    let (mut rows, annotation): (Vec<_>, _) = (rows.collect(), run.annotation()?);
+    RegionRow::rank(&mut rows);
+    let table = RegionTable::new(&rows, &sites::mean_columns(&test.locus.contrast));
+    let table = table.and_then(|table| table.annotated(annotation)).at(&test.folder)?;
+    let tables =
+        table.files(&test.folder)?.into_iter().chain([regions::bed_file(&test.folder, &rows, level)?]);
     run.record_time("tables", started);
 
     let summary = summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged));
-    commit(test, written.files.into_iter().chain(tables.files), &summary)?;
+    commit(test, written.files.into_iter().chain(tables), &summary)?;
     called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
     summary.describe().iter().for_each(|line| progress.note(line));
     Ok(summary)

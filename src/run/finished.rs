@@ -5,17 +5,28 @@ use std::path::{Path, PathBuf};
 use super::folder::{self, SUMMARY, test_folder};
 use super::plan::Test;
 use super::{Run, Summary};
-use crate::disk::files::{self, names_in};
+use crate::disk::files::{self, AtomicFile, names_in};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::progress::Progress;
 use crate::report::{self, Finished};
 use crate::results::annotation::{self, Annotation, Sources};
-use crate::results::listed::RegionList;
+use crate::results::regions::RegionTable;
 use crate::results::{sites_text, summary, tracks};
 
 /// Starts the name of the run's copy of the islands that its HMM uses. Their checksum ends it.
 const HMM_ISLANDS: &str = "hmm-islands.";
+
+/// The summary in a test's folder, which only a finished test has.
+pub(super) fn finished_summary(folder: &Path) -> Result<Summary> {
+    if !folder.join(SUMMARY).exists() {
+        refuse!(
+            "the run in {} is unfinished; repeat the `methwave run` command, which resumes",
+            folder.display()
+        );
+    }
+    Summary::read(folder)
+}
 
 impl Run {
     /// Replaces the run's genes or islands with those that are given, from the next call or report on.
@@ -37,7 +48,12 @@ impl Run {
         let summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
         let annotation = self.annotation()?;
         if !annotation.columns().is_empty() {
-            self.chosen_folders().try_for_each(|folder| RegionList::open(&folder)?.annotate(annotation))?;
+            for folder in self.chosen_folders() {
+                let mut files =
+                    RegionTable::open(&folder)?.annotated(annotation).at(&folder)?.files(&folder)?;
+                files.iter_mut().try_for_each(AtomicFile::sync)?;
+                files.into_iter().try_for_each(AtomicFile::commit)?;
+            }
         }
         self.write_reports(&summaries, progress)
     }
@@ -50,7 +66,7 @@ impl Run {
         out: &Path,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let format = report::Format::of(out)?;
+        let format = report::FileType::of(out)?;
         let run = Self::open(&test_folder(folder)?, true)?;
         let (test, annotation) = (run.chosen.start, run.annotation_with(sources, progress)?);
         report::plot(&run.finished(test, &run.summary(test)?, &annotation)?, region, format, out)
@@ -98,14 +114,7 @@ impl Run {
     }
 
     fn summary(&self, test: usize) -> Result<Summary> {
-        let folder = self.folder.join(&self.identity.tests[test]);
-        if !folder.join(SUMMARY).exists() {
-            refuse!(
-                "the run in {} is unfinished; repeat the `methwave run` command, which resumes",
-                self.folder.display()
-            );
-        }
-        Summary::read(&folder)
+        finished_summary(&self.folder.join(&self.identity.tests[test]))
     }
 
     fn finished<'a>(

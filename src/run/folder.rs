@@ -20,7 +20,8 @@ pub(super) const TILES: &str = "tiles";
 /// What describes a test's tables and goes when they change. A missing summary marks unfinished work.
 const DERIVED: [&str; 6] =
     [SUMMARY, "report.html", "methwave_mqc.json", "sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi"];
-const TABLES: [&str; 4] = ["regions.bed", "regions.tsv", "sites.parquet", "variances.parquet"];
+const TABLES: [&str; 5] =
+    ["regions.bed", "regions.parquet", "regions.tsv", "sites.parquet", "variances.parquet"];
 
 /// The run's folder and identity, given it or the subfolder of one of its tests, and then that test.
 pub(super) fn find(folder: &Path) -> Result<(PathBuf, Identity, Option<usize>)> {

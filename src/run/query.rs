@@ -1,13 +1,19 @@
-//! New questions for a finished run, answered from its archive alone.
+//! A finished test as values: its tables, and new questions for its archive.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatch;
+
+use super::Summary;
+use super::finished::finished_summary;
 use super::folder::{POSTERIOR, test_folder};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::posterior::{Archive, CHUNK, RegionPosterior, Sweep};
 use crate::progress::Progress;
+use crate::results::regions::RegionTable;
+use crate::results::sites::SiteTable;
 use crate::text::cells::{Cell, Number};
 
 /// The posterior of one interval's mean difference.
@@ -20,9 +26,10 @@ pub struct Answer {
     pub posterior: Option<RegionPosterior>,
 }
 
-/// A finished test's archive. It takes no lock and needs no store.
+/// A finished test. It takes no lock and needs no store.
 #[derive(Debug)]
 pub struct Results {
+    folder: PathBuf,
     archive: Archive,
 }
 
@@ -36,7 +43,35 @@ impl Results {
                 folder.display()
             );
         }
-        Ok(Self { archive: Archive::open(&archive)? })
+        Ok(Self { folder: folder.into(), archive: Archive::open(&archive)? })
+    }
+
+    /// The results in brief.
+    pub fn summary(&self) -> Result<Summary> {
+        finished_summary(&self.folder)
+    }
+
+    /// Every candidate region, best first, with the columns of `regions.tsv` unrounded.
+    pub fn regions(&self) -> Result<RecordBatch> {
+        self.summary()?;
+        Ok(RegionTable::open(&self.folder)?.batch)
+    }
+
+    /// Every tested locus in genome order, with the columns of `sites.parquet`. A batch is read only
+    /// when it is asked for.
+    pub fn sites(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let table = self.site_table()?;
+        Ok(table.groups.clone().into_iter().map(move |rows| table.read(rows, &table.columns())))
+    }
+
+    /// The tested loci in an interval.
+    pub fn sites_in(&self, interval: &Interval) -> Result<RecordBatch> {
+        let (table, mut located) = (self.site_table()?, self.archive.locate(std::slice::from_ref(interval))?);
+        table.read(located.pop().unwrap_or_default(), &table.columns())
+    }
+
+    fn site_table(&self) -> Result<SiteTable> {
+        SiteTable::open(&self.folder, self.summary()?.loci)
     }
 
     /// The posterior of the mean difference over each interval, with credible intervals that leave

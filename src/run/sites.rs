@@ -14,8 +14,9 @@ use crate::error::{AtPath, Result};
 use crate::genome::{overlap, touching};
 use crate::numeric::distribution::two_sided_p;
 use crate::progress::Progress;
+use crate::results::columns::NamedColumns;
 use crate::results::regions::RegionLoci;
-use crate::results::site_writer::{SiteColumns, SiteWriter};
+use crate::results::site_writer::SiteWriter;
 
 /// Finished tables that are yet to be moved into place, and what was counted on the way.
 pub(super) struct Written {
@@ -27,7 +28,7 @@ pub(super) struct Written {
 
 struct TileRows {
     /// The sites, and then the variances if they are wanted.
-    tables: Vec<SiteColumns>,
+    tables: Vec<NamedColumns>,
     flagged: [usize; 3],
     regions: Vec<(usize, RegionLoci)>,
 }
@@ -93,7 +94,7 @@ fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize
     let positions = Int64Array::from_iter_values(fitted.get::<u32>("pos")?.iter().map(|&at| i64::from(at)));
     let samples =
         Int32Array::from_iter_values(fitted.get::<u32>("n_samples")?.iter().map(|&count| count as i32));
-    let places = SiteColumns::new(
+    let places = NamedColumns::of_loci(
         test.study.genome.chroms(loci.clone()).collect(),
         positions,
         test.study.probes(loci)?,

@@ -1,11 +1,21 @@
 //! Reading GTF and GFF3, and the rules that place a region.
 
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use methwave::Result;
-use methwave::internals::Annotation;
+use methwave::internals::{Annotation, Listed};
 use methwave::progress::Silent;
 use methwave::run::Sources;
 
 use crate::fixture::Study;
+
+/// The annotation of a region, as in BED.
+fn cells(annotation: &Annotation, chrom: &str, start: u32, end: u32) -> String {
+    let region = Listed { rank: 1, chrom: chrom.into(), start, end, diff: 0.0, q: 1.0 };
+    let batch = annotation.add_to_regions(Default::default(), &[region]).batch().unwrap();
+    let options = FormatOptions::new().with_null("NA");
+    let cell = |column| ArrayFormatter::try_new(column, &options).unwrap().value(0).to_string();
+    batch.columns().iter().map(|column| cell(column)).collect::<Vec<_>>().join(" ")
+}
 
 /// Two genes. `|` stands for a tab.
 const GTF: &str = r#"#!genome-build test
@@ -99,18 +109,18 @@ fn a_region_is_placed_to_the_base_on_either_strand() {
         (42_000, 42_500, "g2 -2000 promoter open_sea"),
         (900_000, 900_000, "g2 -860000 intergenic open_sea"),
     ];
-    for (first, last, cells) in cases {
-        assert_eq!(annotation.cells("1", first - 1, last).trim().replace('\t', " "), cells, "{first}-{last}");
+    for (first, last, expected) in cases {
+        assert_eq!(cells(&annotation, "1", first - 1, last), expected, "{first}-{last}");
     }
-    assert_eq!(annotation.cells("chr2", 0, 10), "\tNA\tNA\tNA\tNA");
+    assert_eq!(cells(&annotation, "chr2", 0, 10), "NA NA NA NA");
 }
 
 #[test]
 fn a_promoter_comes_before_a_body_and_a_body_before_a_nearer_start() {
     let genes = "1|x|gene|1|100000|.|+|.|ID=host\n1|x|gene|50001|50100|.|+|.|ID=guest\n";
     let annotation = read(genes, None).unwrap();
-    assert_eq!(annotation.cells("1", 49_000, 49_001), "\tguest\t-1000\tpromoter");
-    assert_eq!(annotation.cells("1", 45_000, 45_001), "\thost\t45000\tbody");
+    assert_eq!(cells(&annotation, "1", 49_000, 49_001), "guest -1000 promoter");
+    assert_eq!(cells(&annotation, "1", 45_000, 45_001), "host 45000 body");
 }
 
 #[test]

@@ -7,3 +7,4 @@ mod exports;
 mod fixture;
 mod genes;
 mod pages;
+mod values;

@@ -134,10 +134,25 @@ fn plot_takes_exactly_the_loci_of_its_region() {
 fn changed_tables_are_refused_with_the_remedy() {
     let study = Study::finished();
     let regions = study.read("out/regions.tsv");
+    study.write("out/regions.parquet", "PAR1");
+    study.fail("report out", "regions.parquet: it is damaged");
+    fs::remove_file(study.path("out/regions.parquet")).unwrap();
     study.write("out/regions.tsv", &regions[..regions.find("\nchr").unwrap() + 12]);
     study.fail("report out", "regions.tsv, line 2: the row has changed; `methwave call`");
     study.write("out/sites.parquet", "PAR1");
     ["report out", "export out"].iter().for_each(|line| study.fail(line, "`methwave call` writes it again"));
     fs::remove_file(study.path("out/summary.json")).unwrap();
     study.fail("export out", "is unfinished");
+}
+
+#[test]
+fn directions_follow_the_contrast_and_not_its_wording() {
+    let study = Study::simulate("--samples 8 --loci 3000 --share 0.1");
+    study.pass(&format!("{RUN} --contrast back=normal-tumour --out out"));
+    for (test, group) in [("group", "tumour"), ("back", "normal")] {
+        let gains = study.read(&format!("out/{test}/regions.bed")).matches("gain_").count();
+        assert!(
+            study.read(&format!("out/{test}/report.html")).contains(&format!(": {gains} higher in {group}"))
+        );
+    }
 }

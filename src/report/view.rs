@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Finished;
-use super::colours::Groups;
+use super::colours::Colouring;
 use crate::error::Result;
 use crate::genome::bed::Interval;
 use crate::genome::cut;
@@ -36,7 +36,7 @@ pub struct Series {
 }
 
 #[derive(Debug)]
-pub struct Window {
+pub struct View {
     pub interval: Interval,
     pub loci: usize,
     /// The loci in each bin but perhaps the last.
@@ -46,12 +46,12 @@ pub struct Window {
     pub series: Vec<Series>,
 }
 
-impl Window {
+impl View {
     /// Reads an interval's `rows`, of which there is at least one.
     pub fn read(
         test: &Finished,
         table: &SiteTable,
-        groups: &Groups,
+        groups: &Colouring,
         interval: Interval,
         rows: Range<usize>,
     ) -> Result<Self> {

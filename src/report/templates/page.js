@@ -83,15 +83,10 @@ function sampleTable(host, { columns, rows }) {
   dataTable(host, { columns, rows, pageSize: 12, placeholder: "Search samples" });
 }
 
-// `lines` are rows of regions.tsv, in which an apostrophe keeps a spreadsheet from running a name.
-function regionTable(host, { header, lines, level, folder }) {
-  const restore = (text) => text.replace(/^'(?=\s*[=+\-@"])/, "");
-  const parse = (line, index) => {
-    const row = { rank: index + 1 };
-    line.split("\t").forEach((cell, column) => (row[header[column]] = cell === "NA" ? null : restore(cell)));
-    return row;
-  };
-  const rows = lines.map(parse);
+function regionTable(host, { header, cells, level, folder }) {
+  const rows = cells.map((own, index) => {
+    return { rank: index + 1, ...Object.fromEntries(header.map((name, column) => [name, own[column]])) };
+  });
   const number = (name, title, format, hint) => {
     return { name, title, format, hint, value: (row) => (row[name] === null ? null : Number(row[name])) };
   };
