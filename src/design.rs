@@ -20,7 +20,7 @@ use crate::error::{Result, refuse};
 use crate::input::sheet::Sheet;
 use crate::numeric::linear::Basis;
 use formula::{Formula, Term};
-use matrix::Column;
+use matrix::Regressor;
 
 /// What the user says about the design.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -73,7 +73,7 @@ pub struct Design {
     formula: Formula,
     /// The values of each of the formula's variables.
     values: Vec<Values>,
-    columns: Vec<Column>,
+    columns: Vec<Regressor>,
     /// The number of samples.
     pub samples: usize,
     /// The model matrix by columns, of full rank.

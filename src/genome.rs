@@ -7,6 +7,7 @@ pub mod fasta;
 pub mod genes;
 pub mod gff;
 pub mod manifest;
+pub mod packed;
 
 use std::ops::Range;
 

@@ -49,7 +49,7 @@ pub use transition::{Effect, Transitions};
 
 use crate::error::{Result, refuse};
 use crate::input::covariates;
-pub use crate::input::covariates::{Settings as CovariateSettings, Term as Covariate};
+pub use crate::input::covariates::{Covariate, Settings as CovariateSettings};
 
 /// How a locus's state depends on the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]

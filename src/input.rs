@@ -1,30 +1,28 @@
 //! From the files that analysts have to a [`Store`].
 //!
-//! An import is an external sort. Each file is parsed into a *part* of sorted runs (`sample`,
-//! `matrix`, `part`); the genome is then cut into *windows* that fit in memory (`windows`), and each
-//! is joined across samples and written as blocks (`join`, `merge`). Memory follows the window.
+//! Each file is parsed into a *part* of sorted runs (`sample`, `matrix`, `part`). The genome is then cut
+//! into *partitions* that fit in memory (`sort`), and each is joined across samples and written as
+//! blocks (`join`, `merge`). Memory follows the partition.
 
 mod agreement;
 mod call;
 mod columnar;
-mod columns;
+mod context;
 pub(crate) mod covariates;
 mod detect;
+mod files;
 mod folder;
 mod join;
 pub(crate) mod loci;
 mod matrix;
+mod matrix_columns;
 mod merge;
 mod part;
-mod records;
-mod reference;
 mod sample;
 mod scale;
 mod settings;
 pub(crate) mod sheet;
-mod study;
-mod windows;
-mod workers;
+mod sort;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -33,12 +31,15 @@ use crate::disk::files::FolderLock;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 pub use crate::store::{Block, Contig, Input, Kind, Store};
+use files::StudyFiles;
 pub(crate) use folder::move_store;
-use folder::{Claim, Folder};
+use folder::{Claim, StoreFolder};
 use merge::Filter;
 pub use settings::{Context, Format, ImportSettings, Modification, Values};
 pub use sheet::Sheet;
-use study::Study;
+
+/// Each thread of an import needs some 20 MB, and more than these would only wait for the disk.
+const MOST_THREADS: usize = 16;
 
 /// Intervals from BED files.
 pub mod bed {
@@ -57,9 +58,9 @@ pub fn import(
     overwrite: bool,
     progress: &dyn Progress,
 ) -> Result<Store> {
-    let (study, filter) = (Study::inspect(sheet, settings)?, Filter::new(settings)?);
+    let (study, filter) = (StudyFiles::inspect(sheet, settings)?, Filter::new(settings)?);
     let origin = study.fingerprint()?;
-    let claim = Folder::claim(dir, origin, overwrite, FolderLock::exclusive)?;
+    let claim = StoreFolder::claim(dir, origin, overwrite, FolderLock::exclusive)?;
     study.notes().iter().for_each(|note| progress.note(note));
     let store = match claim {
         Claim::Finished(store) => {
@@ -70,7 +71,7 @@ pub fn import(
             let built = folder.stage().and_then(|staged| {
                 study.parse(&folder.parts, |_| true, progress)?;
                 let mut manifest = merge::merge(&study, &filter, &folder.parts, &staged, progress)?;
-                manifest.origin = origin;
+                (manifest.origin, manifest.import) = (origin, Some(settings.to_json()));
                 folder.commit(&staged, &manifest)
             });
             // After a full disk or the like, the same command can go on from the finished parts.
@@ -81,7 +82,15 @@ pub fn import(
         }
     };
     store.notes().iter().for_each(|note| progress.note(note));
+    store.warnings().iter().for_each(|warning| progress.warn(warning));
     Ok(store)
+}
+
+impl Store {
+    /// The options that it was imported with. A store of release 0.1 does not keep them.
+    pub fn import_settings(&self) -> Option<ImportSettings> {
+        serde_json::from_value(self.import_json()?.clone()).ok()
+    }
 }
 
 /// One of several jobs that share the files or the tiles, written `I/N` with I from 1 to N.
@@ -125,8 +134,8 @@ pub fn import_shard(
     shard: Shard,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let study = Study::inspect(sheet, settings)?;
-    match Folder::claim(dir, study.fingerprint()?, overwrite, FolderLock::shared)? {
+    let study = StudyFiles::inspect(sheet, settings)?;
+    match StoreFolder::claim(dir, study.fingerprint()?, overwrite, FolderLock::shared)? {
         Claim::Finished(_) => Ok(()),
         Claim::Locked(folder) => study.parse(&folder.parts, |file| shard.holds(file), progress),
     }

@@ -15,15 +15,15 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub use crate::hmm::correlation::{Band, Correlation};
-use ranked::{Ranked, Rows};
-pub use scores::Dropped;
+use ranked::{Ranked, RankedLoci};
+pub use scores::DroppedRows;
 use scores::Scores;
 pub use sites::Calls;
 pub use statistic::ColumnNames;
 
 use crate::error::{Result, refuse};
 use crate::hmm::{self, GroupFit, ModelScore};
-use crate::input::covariates::{self, Term};
+use crate::input::covariates::{self, Covariate};
 use crate::progress::Progress;
 use crate::settings::Method;
 use folder::Folder;
@@ -97,13 +97,13 @@ pub struct Summary {
     /// The contigs that they lie on.
     pub contigs: usize,
     /// The other rows.
-    pub dropped: Dropped,
+    pub dropped: DroppedRows,
     /// Where the z-scores came from, in words.
     pub statistic: String,
     /// The loci on each list at the level `fdr`.
     pub calls: Calls,
     /// The covariates, in the order of the fits' coefficients.
-    pub covariates: Vec<Term>,
+    pub covariates: Vec<Covariate>,
     /// Each parameter group's fit.
     pub hmm: Vec<GroupFit>,
     /// The correlation of the simulated null tracks, unless the procedure is the published one.

@@ -84,6 +84,8 @@ pub struct Run {
     annotation: OnceLock<Annotation>,
     /// Whether the folder has yet to keep it.
     annotation_is_new: bool,
+    /// Whether the caller has yet to hear the warnings of its preparation.
+    is_reopened: bool,
     /// The time that this process has spent on each stage.
     seconds: Mutex<BTreeMap<String, f64>>,
     _lock: Arc<FolderLock>,
@@ -107,7 +109,7 @@ impl Run {
             identity.tests.iter().try_for_each(|test| folder::sweep(&folder.join(test)))?;
         }
         let run = Self::new(folder, identity, store, lock.into())?;
-        Ok(Self { chosen: test.map_or(run.chosen.clone(), |test| test..test + 1), ..run })
+        Ok(Self { chosen: test.map_or(run.chosen.clone(), |test| test..test + 1), is_reopened: true, ..run })
     }
 
     fn new(folder: PathBuf, identity: Identity, store: Store, lock: Arc<FolderLock>) -> Result<Self> {
@@ -124,6 +126,7 @@ impl Run {
             covariates: OnceLock::new(),
             annotation: OnceLock::new(),
             annotation_is_new: false,
+            is_reopened: false,
             seconds: Mutex::default(),
             _lock: lock,
         })
@@ -144,6 +147,7 @@ impl Run {
     /// The second pass: writes each test's tables and report. Nothing is sampled, but another δ or a
     /// stricter level repeats the relabellings.
     pub fn call(&self, thresholds: &Thresholds, progress: &dyn Progress) -> Result<Vec<Summary>> {
+        self.identity.warnings.iter().filter(|_| self.is_reopened).for_each(|warning| progress.warn(warning));
         let summaries = self
             .chosen
             .clone()

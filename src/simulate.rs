@@ -11,11 +11,10 @@ use std::io::Write;
 use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
-use rayon::prelude::*;
 
 use crate::design::DesignSettings;
 use crate::disk::files::{self, AtomicFile};
-use crate::disk::parallel::in_order;
+use crate::disk::parallel::{self, in_order};
 use crate::error::{AtPath, Result, refuse};
 use crate::input::ImportSettings;
 use crate::progress::Progress;
@@ -152,7 +151,7 @@ pub fn write(
     if let Some(path) = &matrix {
         write_matrix(settings, path, &samples, &batches, progress)?;
     } else {
-        samples.par_iter().with_max_len(1).try_for_each(|sample| {
+        parallel::map(&samples, |sample| {
             write_counts(settings, &out.join(file_of(sample)), sample, &batches, progress)
         })?;
     }

@@ -2,7 +2,7 @@
 //!
 //! `formats/store.md` specifies the files. Loci are numbered from 0 across the whole genome.
 
-pub(crate) mod manifest;
+pub(crate) mod record;
 pub(crate) mod writer;
 
 use std::ops::Range;
@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::files;
 use crate::error::{AtPath, Error, Result, refuse};
-use manifest::{BlockEntry, Manifest};
+use crate::progress::Warning;
+use record::{BlockEntry, StoreRecord};
 
 /// What the values of a store are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +74,7 @@ pub struct Block {
 #[derive(Debug)]
 pub struct Store {
     dir: PathBuf,
-    manifest: Manifest,
+    manifest: StoreRecord,
     contigs: Vec<Contig>,
     /// Each block's first locus, file, and index within that file.
     blocks: Vec<(usize, usize, usize)>,
@@ -85,7 +86,7 @@ pub struct Store {
 impl Store {
     /// Opens the store in `dir`, checking its manifest and the sizes of its files.
     pub fn open(dir: &Path) -> Result<Self> {
-        let mut manifest = Manifest::read(dir)?;
+        let mut manifest = StoreRecord::read(dir)?;
         let mut loci = 0;
         let mut contigs = Vec::with_capacity(manifest.contigs.len());
         for (name, count) in std::mem::take(&mut manifest.contigs) {
@@ -110,7 +111,7 @@ impl Store {
             }
         }
         if first != loci {
-            return Err(Error::damaged(&dir.join(manifest::FILE), "its contigs and blocks disagree"));
+            return Err(Error::damaged(&dir.join(record::FILE), "its contigs and blocks disagree"));
         }
         let decoder = FileDecoder::new(manifest.layout.schema(), MetadataVersion::V5);
         let checked = blocks.iter().map(|_| AtomicBool::new(false)).collect();
@@ -160,6 +161,16 @@ impl Store {
     /// What the import understood, kept and dropped, as lines for the user.
     pub fn notes(&self) -> &[String] {
         &self.manifest.notes
+    }
+
+    /// The import's doubts about the samples.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.manifest.warnings
+    }
+
+    /// The import's settings as JSON, if the store keeps them.
+    pub(crate) fn import_json(&self) -> Option<&serde_json::Value> {
+        self.manifest.import.as_ref()
     }
 
     /// The fingerprint of the inputs and settings that it was imported from.

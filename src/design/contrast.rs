@@ -10,7 +10,7 @@ use crate::numeric::linear::{Basis, add_scaled, dot};
 const MOST_COMPARISONS: usize = 1000;
 
 /// Values for some of the variables: a level's index, or a number.
-pub(super) type Cell = Vec<(usize, f64)>;
+pub(super) type DesignCell = Vec<(usize, f64)>;
 
 /// One difference between cells.
 #[derive(Debug, Clone)]
@@ -27,7 +27,7 @@ pub struct Comparison {
 
 /// The samples of one compared cell.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Group {
+pub struct ComparedGroup {
     /// Its levels, joined by `_`; empty when only continuous variables are tested.
     pub name: String,
     /// Its samples, by their place in the sheet.
@@ -46,7 +46,7 @@ pub struct Contrast {
     /// Independent weights on the fixed coefficients that span the comparisons.
     pub directions: Vec<Vec<f64>>,
     /// The groups of samples that are compared.
-    pub groups: Vec<Group>,
+    pub groups: Vec<ComparedGroup>,
     /// Of two groups that are simply compared, the one in which a positive difference is higher.
     pub raised_group: Option<usize>,
     /// Whether a continuous variable is tested.
@@ -66,7 +66,7 @@ impl Contrast {
 #[derive(Debug, Clone)]
 pub(super) struct Difference {
     pub label: String,
-    pub cells: Vec<(f64, Cell)>,
+    pub cells: Vec<(f64, DesignCell)>,
     pub span: f64,
 }
 
@@ -124,7 +124,7 @@ impl Design {
             );
         };
         let mut differences =
-            vec![Difference { label: String::new(), cells: vec![(1.0, Cell::new())], span: 1.0 }];
+            vec![Difference { label: String::new(), cells: vec![(1.0, DesignCell::new())], span: 1.0 }];
         for &variable in term {
             let steps = self.steps(variable);
             if differences.len() * steps.len() > MOST_COMPARISONS {
@@ -176,7 +176,7 @@ impl Design {
                 .iter()
                 .any(|term| term.contains(other) && term.iter().any(|variable| variables.contains(variable)))
         };
-        let held: Cell = (0..self.values.len())
+        let held: DesignCell = (0..self.values.len())
             .filter(|other| !variables.contains(other))
             .filter(interacts)
             .map(|other| (other, self.values[other].typical()))
@@ -224,12 +224,12 @@ impl Design {
         })
     }
 
-    fn comparison(&self, difference: &Difference, held: &Cell) -> Comparison {
-        let row = |cell: &Cell| -> Vec<f64> {
+    fn comparison(&self, difference: &Difference, held: &DesignCell) -> Comparison {
+        let row = |cell: &DesignCell| -> Vec<f64> {
             let set = |variable: usize| {
                 cell.iter().chain(held).find(|&&(other, _)| other == variable).map(|&(_, value)| value)
             };
-            let mean = |column: &super::Column| {
+            let mean = |column: &super::Regressor| {
                 (0..self.samples)
                     .map(|sample| {
                         column.at(|variable| set(variable).unwrap_or(self.values[variable].at(sample)))
@@ -245,7 +245,11 @@ impl Design {
         Comparison { label: difference.label.clone(), weights, span: difference.span, cells }
     }
 
-    fn groups<'a>(&self, name: &str, cells: impl Iterator<Item = &'a Cell>) -> Result<Vec<Group>> {
+    fn groups<'a>(
+        &self,
+        name: &str,
+        cells: impl Iterator<Item = &'a DesignCell>,
+    ) -> Result<Vec<ComparedGroup>> {
         let is_level = |&(variable, _): &(usize, f64)| self.values[variable].factor().is_some();
         let mut cells: Vec<Vec<(usize, usize)>> = cells
             .map(|cell| {
@@ -263,7 +267,7 @@ impl Design {
             let factors = || {
                 cell.iter().filter_map(|&(variable, level)| Some((self.values[variable].factor()?, level)))
             };
-            let group = Group {
+            let group = ComparedGroup {
                 name: factors()
                     .map(|(factor, level)| factor.levels[level].as_str())
                     .collect::<Vec<_>>()
@@ -289,7 +293,7 @@ impl Design {
 impl Difference {
     /// The difference of differences.
     pub(super) fn across(&self, other: &Self) -> Self {
-        let crossed = |(left, first): &(f64, Cell), (right, second): &(f64, Cell)| {
+        let crossed = |(left, first): &(f64, DesignCell), (right, second): &(f64, DesignCell)| {
             (left * right, [&first[..], second].concat())
         };
         Self {

@@ -1,7 +1,7 @@
 //! The expressions of `--contrast`: sums of levels, cells and slopes.
 
 use super::Design;
-use super::contrast::{Cell, Difference};
+use super::contrast::{DesignCell, Difference};
 use super::tokens::Tokens;
 use super::variable::find;
 use crate::error::Result;
@@ -19,7 +19,7 @@ pub(super) fn parse(text: &str, design: &Design) -> Result<Difference> {
     let weighted = |(weight, part): (f64, Difference)| {
         part.cells.into_iter().map(move |(sign, cell)| (weight * sign * span / part.span, cell))
     };
-    let cells: Vec<(f64, Cell)> = parts.into_iter().flat_map(weighted).collect();
+    let cells: Vec<(f64, DesignCell)> = parts.into_iter().flat_map(weighted).collect();
     let total: f64 = cells.iter().map(|(weight, _)| weight).sum();
     if total.is_nan() || total.abs() > 1e-9 {
         return Err(tokens.fault("the weights of its levels must add up to zero, as in 'tumour - normal'"));

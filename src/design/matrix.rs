@@ -10,14 +10,14 @@ const MOST_COLUMNS: usize = 2000;
 
 /// A column of the model matrix: a product of indicators and numbers.
 #[derive(Debug, Clone)]
-pub(super) struct Column {
+pub(super) struct Regressor {
     /// Each variable, with the level that it indicates if it is a factor.
     parts: Vec<(usize, Option<usize>)>,
     /// Subtracted from the product where the intercept absorbs it, to keep the fit well conditioned.
     centre: f64,
 }
 
-impl Column {
+impl Regressor {
     /// The column's value where each variable has `value(variable)`.
     pub fn at(&self, value: impl Fn(usize) -> f64) -> f64 {
         let part = |&(variable, level): &(usize, Option<usize>)| {
@@ -47,7 +47,7 @@ impl Column {
 
 /// The columns of `terms`. A factor leaves out its reference level where the term without that
 /// factor is present too.
-pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Result<Vec<Column>> {
+pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Result<Vec<Regressor>> {
     let mut has_constant = terms.contains(&Term::new());
     let mut columns = Vec::new();
     for term in terms {
@@ -55,7 +55,7 @@ pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Resul
             [variable] if centred && has_constant => values[variable].typical(),
             _ => 0.0,
         };
-        let mut own = vec![Column { parts: Vec::new(), centre }];
+        let mut own = vec![Regressor { parts: Vec::new(), centre }];
         for &variable in term {
             let margin: Term = term.iter().copied().filter(|&other| other != variable).collect();
             let levels: Vec<_> = values[variable].factor().map_or(vec![None], |factor| {
@@ -71,7 +71,7 @@ pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Resul
                     "the design has more than {MOST_COLUMNS} columns; make a factor with many levels a random term, as in (1|patient)"
                 );
             }
-            let extended = |column: &Column, level| Column {
+            let extended = |column: &Regressor, level| Regressor {
                 parts: [&column.parts[..], &[(variable, level)]].concat(),
                 centre,
             };
@@ -91,10 +91,10 @@ pub(super) fn independent_columns(
     formula: &Formula,
     values: &[Values],
     samples: usize,
-) -> Result<Vec<Column>> {
+) -> Result<Vec<Regressor>> {
     let all = columns(&formula.fixed, values, true)?;
     let mut basis = Basis::default();
-    let mut kept: Vec<Column> = Vec::new();
+    let mut kept: Vec<Regressor> = Vec::new();
     let mut dropped = Vec::new();
     for column in &all {
         if basis.extend(&column.values(values, samples)) {
@@ -103,8 +103,9 @@ pub(super) fn independent_columns(
             dropped.push(column)
         }
     }
-    let lost_whole =
-        |column: &&Column| column.parts.len() < 2 || !kept.iter().any(|other| other.term() == column.term());
+    let lost_whole = |column: &&Regressor| {
+        column.parts.len() < 2 || !kept.iter().any(|other| other.term() == column.term())
+    };
     if kept.len() >= samples {
         let last = formula.name(&all[all.len() - 1].term());
         refuse!(

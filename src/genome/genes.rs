@@ -49,7 +49,7 @@ pub struct Nearest<'a> {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Contig {
+struct ContigGenes {
     /// In order of their first bases.
     genes: Vec<Gene>,
     longest: u32,
@@ -57,14 +57,14 @@ struct Contig {
 
 /// The genes of each contig, by its canonical name.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Genes(BTreeMap<String, Contig>);
+pub struct Genes(BTreeMap<String, ContigGenes>);
 
 impl Genes {
     /// Sets a contig's genes.
     pub(crate) fn insert(&mut self, contig: String, mut genes: Vec<Gene>) {
         genes.sort_by(|a, b| (a.first_base(), &a.name).cmp(&(b.first_base(), &b.name)));
         if let Some(longest) = genes.iter().map(|gene| gene.end - gene.start).max() {
-            self.0.insert(contig, Contig { genes, longest });
+            self.0.insert(contig, ContigGenes { genes, longest });
         }
     }
 
@@ -75,7 +75,7 @@ impl Genes {
 
     /// Every gene that may overlap an interval or have its promoter there, and one more on each side.
     fn around(&self, chrom: &str, start: u32, end: u32) -> &[Gene] {
-        let Some(Contig { genes, longest }) = self.0.get(canonical(chrom)) else { return &[] };
+        let Some(ContigGenes { genes, longest }) = self.0.get(canonical(chrom)) else { return &[] };
         let reach = UPSTREAM.max(i64::from(*longest));
         let before = |place: i64| genes.partition_point(|gene| i64::from(gene.first_base()) <= place);
         &genes[before(i64::from(start) - reach).saturating_sub(1)

@@ -1,8 +1,8 @@
 //! Notices samples whose positions do not mean the same thing: one is off by a base, or has its
 //! strands pooled while another has not. Such samples would join without error, on the wrong loci.
 
-use super::part::Findings;
-use super::records::Records;
+use super::part::FileSummary;
+use super::sort::Records;
 use crate::error::{Result, refuse};
 use crate::text::quote;
 
@@ -33,19 +33,19 @@ fn beside<'a>(anchor: &[u64], keys: &'a [u64]) -> &'a [u64] {
     &keys[keys.partition_point(|key| key + BASE < *first)..keys.partition_point(|key| *key <= last + BASE)]
 }
 
-fn start(track: &Records) -> &[u64] {
-    &track.keys[..track.len().min(LOCI)]
+fn start(own: &Records) -> &[u64] {
+    &own.keys[..own.len().min(LOCI)]
 }
 
 /// Refuses a sample that fits the fullest one much better when moved by a base. `whole` says that
-/// the tracks hold the whole study.
-pub fn check_shift(tracks: &[Records], samples: &[String], whole: bool) -> Result<()> {
-    let Some(fullest) = (0..tracks.len()).rev().max_by_key(|&sample| tracks[sample].len()) else {
+/// they hold the whole study.
+pub fn check_shift(by_sample: &[Records], samples: &[String], whole: bool) -> Result<()> {
+    let Some(fullest) = (0..by_sample.len()).rev().max_by_key(|&sample| by_sample[sample].len()) else {
         return Ok(());
     };
-    let anchor = start(&tracks[fullest]);
-    for (sample, track) in tracks.iter().enumerate() {
-        let keys = beside(anchor, &track.keys);
+    let anchor = start(&by_sample[fullest]);
+    for (sample, own) in by_sample.iter().enumerate() {
+        let keys = beside(anchor, &own.keys);
         let (loci, same) = (keys.len().min(anchor.len()), matches(keys, 0, anchor) as f64);
         if same > 0.8 * loci as f64 || loci < ENOUGH && !whole {
             continue;
@@ -64,19 +64,19 @@ pub fn check_shift(tracks: &[Records], samples: &[String], whole: bool) -> Resul
 }
 
 /// Refuses a sample that has only the C of the CpGs for which another has both the C and the G.
-pub fn check_pooling(tracks: &[Records], samples: &[String], findings: &[Findings]) -> Result<()> {
+pub fn check_pooling(by_sample: &[Records], samples: &[String], summaries: &[FileSummary]) -> Result<()> {
     // In a longer run, as in CGCG, a pair could be a G and the next C.
     let pairs = |keys: &[u64]| -> Vec<u64> {
         keys.chunk_by(|a, b| a + BASE == *b).filter(|run| run.len() == 2).map(|pair| pair[0]).collect()
     };
-    let unpooled = (0..tracks.len()).filter(|&sample| !findings[sample].pooled);
-    let candidates = unpooled.map(|sample| (sample, pairs(start(&tracks[sample]))));
+    let unpooled = (0..by_sample.len()).filter(|&sample| !summaries[sample].pooled);
+    let candidates = unpooled.map(|sample| (sample, pairs(start(&by_sample[sample]))));
     let Some((split, cytosines)) = candidates.max_by_key(|(_, pairs)| pairs.len()) else { return Ok(()) };
-    for (sample, track) in tracks.iter().enumerate() {
-        let keys = beside(&cytosines, &track.keys);
+    for (sample, own) in by_sample.iter().enumerate() {
+        let keys = beside(&cytosines, &own.keys);
         let (on_c, on_g) = (matches(&cytosines, 0, keys), matches(&cytosines, BASE, keys));
         let is_telling =
-            on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && findings[sample].pooled;
+            on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && summaries[sample].pooled;
         if sample != split && is_telling && 20 * on_g <= on_c {
             refuse!(
                 "sample {} has a row for each strand of a CpG, but in {} the strands are pooled; give --fasta so \

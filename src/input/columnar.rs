@@ -12,7 +12,7 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::matrix::Cells;
+use super::matrix::MatrixRow;
 use crate::error::{AtPath, Error, Result};
 use crate::text::number;
 use crate::text::quote;
@@ -87,14 +87,14 @@ pub struct Slice {
     rows_before: u64,
 }
 
-enum Column {
+enum TypedArray {
     Numbers(Float64Array),
     Text(StringArray),
     /// Lists and the like, which matter only if they are read.
     Other,
 }
 
-impl Column {
+impl TypedArray {
     fn new(array: &ArrayRef) -> Self {
         if array.data_type().is_numeric() {
             arrow_cast::cast(array, &DataType::Float64)
@@ -109,7 +109,7 @@ impl Column {
 impl Slice {
     /// Passes each row until `take` returns false, and tells whether it never did.
     pub fn each_row(&self, mut take: impl FnMut(&SliceRow) -> Result<bool>) -> Result<bool> {
-        let columns: Vec<Column> = self.batch.columns().iter().map(Column::new).collect();
+        let columns: Vec<TypedArray> = self.batch.columns().iter().map(TypedArray::new).collect();
         for row in 0..self.batch.num_rows() {
             if !take(&SliceRow { slice: self, columns: &columns, row })? {
                 return Ok(false);
@@ -121,31 +121,31 @@ impl Slice {
 
 pub struct SliceRow<'a> {
     slice: &'a Slice,
-    columns: &'a [Column],
+    columns: &'a [TypedArray],
     row: usize,
 }
 
-impl Cells for SliceRow<'_> {
+impl MatrixRow for SliceRow<'_> {
     fn line(&self) -> u64 {
         self.slice.rows_before + self.row as u64 + 1
     }
 
     fn bytes(&self, column: usize) -> Cow<'_, [u8]> {
         match &self.columns[column] {
-            Column::Numbers(array) if array.is_valid(self.row) => {
+            TypedArray::Numbers(array) if array.is_valid(self.row) => {
                 array.value(self.row).to_string().into_bytes().into()
             }
-            Column::Text(array) if array.is_valid(self.row) => {
+            TypedArray::Text(array) if array.is_valid(self.row) => {
                 array.value(self.row).trim().lines().next().unwrap_or_default().as_bytes().into()
             }
-            Column::Other => b"(nested)".into(),
+            TypedArray::Other => b"(nested)".into(),
             _ => b"".into(),
         }
     }
 
     #[inline]
     fn number(&self, column: usize) -> Result<f64> {
-        if let Column::Numbers(array) = &self.columns[column] {
+        if let TypedArray::Numbers(array) = &self.columns[column] {
             return Ok(if array.is_valid(self.row) { array.value(self.row) } else { f64::NAN });
         }
         number::parse_or_missing(&self.bytes(column)).map_err(|problem| self.bad_cell(column, problem))

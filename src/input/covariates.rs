@@ -1,8 +1,8 @@
 //! Covariates of the hidden Markov model's transitions, for any loci in any order.
 
 mod annotation;
-mod columns;
 mod sequence;
+mod table;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 
 pub use annotation::island_relation;
-pub use columns::Columns;
+pub use table::TableCovariates;
 
 use crate::error::{Error, Result, refuse};
 use crate::genome::bed::{self, Cover};
+use crate::genome::packed::PackedGenome;
 use crate::input::loci::Loci;
 use crate::text::quote;
 use annotation::Chemistry;
-use sequence::Composition;
 
 /// The choice of covariates.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args, Serialize, Deserialize)]
@@ -56,21 +56,21 @@ pub struct References<'a> {
 /// One covariate, which takes several columns if it is categorical.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Term {
+pub struct Covariate {
     /// Its name.
     pub name: String,
     /// The names of its columns.
     pub columns: Vec<String>,
 }
 
-impl Term {
+impl Covariate {
     fn single(name: &str) -> Self {
         Self { name: name.into(), columns: vec![name.into()] }
     }
 }
 
 /// The name and the column indices of each term, when their columns stand side by side.
-pub fn spans(terms: &[Term]) -> Vec<(&str, Range<usize>)> {
+pub fn spans(terms: &[Covariate]) -> Vec<(&str, Range<usize>)> {
     let ends = terms.iter().scan(0, |end, term| {
         *end += term.columns.len();
         Some(*end)
@@ -79,19 +79,19 @@ pub fn spans(terms: &[Term]) -> Vec<(&str, Range<usize>)> {
 }
 
 #[derive(Debug)]
-enum Kind {
+enum Provider {
     Islands(Cover),
     Infinium(Chemistry),
     /// The genome, and whether GC content and CpG content are wanted.
-    Sequence(Composition, [bool; 2]),
-    Table(Loci, Columns),
+    Sequence(PackedGenome, [bool; 2]),
+    Table(Loci, TableCovariates),
 }
 
 /// A file of covariates, with counts of the loci that it was asked about and that it knew.
 #[derive(Debug)]
 struct Source {
     path: PathBuf,
-    kind: Kind,
+    provider: Provider,
     asked: AtomicUsize,
     known: AtomicUsize,
 }
@@ -101,7 +101,7 @@ struct Source {
 #[derive(Debug, Default)]
 pub struct Covariates {
     sources: Vec<Source>,
-    terms: Vec<Term>,
+    terms: Vec<Covariate>,
 }
 
 impl Covariates {
@@ -111,38 +111,43 @@ impl Covariates {
         let mut covariates = Self::default();
         let mut names = settings.covariates.clone();
         if let Some(path) = &settings.covariate_table {
-            let (loci, columns) = columns::read_table(path, &mut names, scratch)?;
-            covariates.add(path, columns.terms(), Kind::Table(loci, columns));
+            let (loci, columns) = table::read_table(path, &mut names, scratch)?;
+            covariates.add(path, columns.terms(), Provider::Table(loci, columns));
         }
-        if let Some(name) = names.iter().find(|name| !columns::is_built_in(name)) {
+        if let Some(name) = names.iter().find(|name| !table::is_built_in(name)) {
             let name = quote(name);
             refuse!("the covariate {name} is not gc, cpg or infinium; give its table with --covariate-table");
         }
         let wants = |wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
         if let Some(path) = &settings.islands {
-            let term = Term { name: "islands".into(), columns: annotation::RELATIONS.map(Into::into).into() };
-            covariates.add(path, vec![term], Kind::Islands(Cover::new(&bed::read(path)?)));
+            let term =
+                Covariate { name: "islands".into(), columns: annotation::RELATIONS.map(Into::into).into() };
+            covariates.add(path, vec![term], Provider::Islands(Cover::new(&bed::read(path)?)));
         }
         if wants("infinium") {
             let Some(path) = references.manifest else { refuse!("the covariate infinium needs --manifest") };
-            covariates.add(path, vec![Term::single("infinium")], Kind::Infinium(Chemistry::read(path)?));
+            covariates.add(
+                path,
+                vec![Covariate::single("infinium")],
+                Provider::Infinium(Chemistry::read(path)?),
+            );
         }
         if wants("gc") || wants("cpg") {
             let Some(path) = references.fasta else { refuse!("the covariates gc and cpg need --fasta") };
-            let terms = ["gc", "cpg"].into_iter().filter(|name| wants(name)).map(Term::single).collect();
-            let genome = Composition::read(path, scratch)?;
-            covariates.add(path, terms, Kind::Sequence(genome, ["gc", "cpg"].map(wants)));
+            let terms = ["gc", "cpg"].into_iter().filter(|name| wants(name)).map(Covariate::single).collect();
+            let genome = PackedGenome::read(path, scratch)?;
+            covariates.add(path, terms, Provider::Sequence(genome, ["gc", "cpg"].map(wants)));
         }
         Ok(covariates)
     }
 
-    fn add(&mut self, path: &Path, terms: Vec<Term>, kind: Kind) {
+    fn add(&mut self, path: &Path, terms: Vec<Covariate>, provider: Provider) {
         self.terms.extend(terms);
-        self.sources.push(Source { path: path.into(), kind, asked: 0.into(), known: 0.into() });
+        self.sources.push(Source { path: path.into(), provider, asked: 0.into(), known: 0.into() });
     }
 
     /// The covariates, in the order of their columns.
-    pub fn terms(&self) -> &[Term] {
+    pub fn terms(&self) -> &[Covariate] {
         &self.terms
     }
 
@@ -153,17 +158,17 @@ impl Covariates {
         for source in &self.sources {
             let first = all.len();
             let mut known = None;
-            match &source.kind {
-                Kind::Islands(cover) => {
+            match &source.provider {
+                Provider::Islands(cover) => {
                     known = Some(if cover.spans(contig).is_empty() { 0 } else { positions.len() });
                     all.extend(annotation::relations(cover.spans(contig), positions));
                 }
-                Kind::Infinium(chemistry) => all.push(chemistry.column(contig, positions, probes)),
-                Kind::Sequence(genome, wanted) => {
-                    let contents = genome.contents(contig, positions)?.into_iter().zip(wanted);
+                Provider::Infinium(chemistry) => all.push(chemistry.column(contig, positions, probes)),
+                Provider::Sequence(genome, wanted) => {
+                    let contents = sequence::contents(genome, contig, positions)?.into_iter().zip(wanted);
                     all.extend(contents.filter_map(|(column, wanted)| wanted.then_some(column)));
                 }
-                Kind::Table(loci, columns) => {
+                Provider::Table(loci, columns) => {
                     let (values, found) = loci.look_up(contig, positions)?;
                     known = Some(found);
                     all.extend(columns.expand(values));
@@ -181,8 +186,11 @@ impl Covariates {
     pub fn verify(&self) -> Result<()> {
         for source in &self.sources {
             let (asked, known) = (source.asked.load(Relaxed), source.known.load(Relaxed));
-            let needed =
-                if matches!(source.kind, Kind::Islands(_)) { asked.min(1) } else { asked.div_ceil(2) };
+            let needed = if matches!(source.provider, Provider::Islands(_)) {
+                asked.min(1)
+            } else {
+                asked.div_ceil(2)
+            };
             if known < needed {
                 let problem = format!(
                     "it covers only {known} of {asked} loci; check that it has the same genome build, \

@@ -10,7 +10,7 @@ use crate::disk::files::{FolderLock, LOCK_FILE, names_in, occupant};
 use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result, refuse};
 use crate::store::Store;
-use crate::store::manifest::{self, BLOCKS_PREFIX, Manifest};
+use crate::store::record::{self, BLOCKS_PREFIX, StoreRecord};
 
 const PARTS_PREFIX: &str = "parts-";
 
@@ -27,10 +27,10 @@ fn remove_folder(path: &Path) -> Result<()> {
 pub enum Claim {
     /// The same inputs were imported before.
     Finished(Box<Store>),
-    Locked(Folder),
+    Locked(StoreFolder),
 }
 
-pub struct Folder {
+pub struct StoreFolder {
     dir: PathBuf,
     /// The folder for this import's temporary files.
     pub parts: PathBuf,
@@ -38,7 +38,7 @@ pub struct Folder {
     lock: FolderLock,
 }
 
-impl Folder {
+impl StoreFolder {
     /// Takes `dir`, with `lock`, for the inputs whose fingerprint is `origin`.
     pub fn claim(
         dir: &Path,
@@ -54,7 +54,7 @@ impl Folder {
             if parts.exists()
                 && let Ok(_lock) = FolderLock::exclusive(dir)
             {
-                sweep(dir, &Manifest::read(dir)?)?;
+                sweep(dir, &StoreRecord::read(dir)?)?;
             }
             return Ok(Claim::Finished(store.into()));
         }
@@ -76,14 +76,14 @@ impl Folder {
     }
 
     /// Makes the staged blocks the store.
-    pub fn commit(&self, staged: &Path, manifest: &Manifest) -> Result<Store> {
+    pub fn commit(&self, staged: &Path, manifest: &StoreRecord) -> Result<Store> {
         let blocks = self.dir.join(manifest.folder());
         // Blocks of the same fingerprint may be there, whole or damaged. Each is replaced at once.
         fs::create_dir_all(&blocks).at(&blocks)?;
         for file in &manifest.files {
             fs::rename(staged.join(&file.name), blocks.join(&file.name)).at(&blocks)?;
         }
-        manifest.save(&self.dir.join(manifest::FILE))?;
+        manifest.save(&self.dir.join(record::FILE))?;
         sweep(&self.dir, manifest)?;
         Store::open(&self.dir)
     }
@@ -100,11 +100,11 @@ impl Folder {
 
 /// Moves the store in `from` into `dir`, in place of the one there.
 pub(crate) fn move_store(from: &Path, dir: &Path) -> Result<Store> {
-    let (manifest, lock) = (Manifest::read(from)?, FolderLock::exclusive(dir)?);
+    let (manifest, lock) = (StoreRecord::read(from)?, FolderLock::exclusive(dir)?);
     // As after a killed import, this tells the next one that old blocks may be left.
     let parts = dir.join(format!("{PARTS_PREFIX}{:016x}", manifest.origin));
     fs::create_dir_all(&parts).at(&parts)?;
-    let folder = Folder { dir: dir.into(), parts, is_new: false, lock };
+    let folder = StoreFolder { dir: dir.into(), parts, is_new: false, lock };
     folder.commit(&from.join(manifest.folder()), &manifest)
 }
 
@@ -112,9 +112,9 @@ pub(crate) fn move_store(from: &Path, dir: &Path) -> Result<Store> {
 fn survey(dir: &Path, parts: &Path, origin: u64, overwrite: bool) -> Result<Option<Store>> {
     let (names, shown) = (names_in(dir)?, dir.display());
     let has = |prefix| names.iter().any(|name| is_ours(name, prefix));
-    let has_manifest = names.iter().any(|name| name == manifest::FILE);
-    if has_manifest && !has(BLOCKS_PREFIX) && Manifest::read(dir).is_err() {
-        refuse!("{shown} has a {} that is not a methwave store's; choose another folder", manifest::FILE);
+    let has_manifest = names.iter().any(|name| name == record::FILE);
+    if has_manifest && !has(BLOCKS_PREFIX) && StoreRecord::read(dir).is_err() {
+        refuse!("{shown} has a {} that is not a methwave store's; choose another folder", record::FILE);
     }
     if overwrite {
         return Ok(None);
@@ -143,7 +143,7 @@ fn survey(dir: &Path, parts: &Path, origin: u64, overwrite: bool) -> Result<Opti
 }
 
 /// Removes the blocks that `manifest` does not list, and then all parts.
-fn sweep(dir: &Path, manifest: &Manifest) -> Result<()> {
+fn sweep(dir: &Path, manifest: &StoreRecord) -> Result<()> {
     let mut names = names_in(dir)?;
     names.retain(|name| {
         is_ours(name, PARTS_PREFIX) || is_ours(name, BLOCKS_PREFIX) && *name != manifest.folder()

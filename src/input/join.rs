@@ -1,8 +1,8 @@
-//! Joins the rows of one window into loci by samples.
+//! Joins the rows of one partition into loci by samples.
 
-use super::records::Records;
+use super::sort::Records;
 
-/// The rows of a window, which are either one matrix's or each sample's.
+/// The rows of a partition, which are either one matrix's or each sample's.
 pub trait Joined {
     /// Each locus's key, ascending.
     fn keys(&self) -> &[u64];
@@ -22,7 +22,7 @@ pub struct Conflict(pub usize);
 
 /// A matrix's rows, without exact repeats.
 #[derive(Default)]
-pub struct MatrixRows {
+pub struct JoinedMatrix {
     pub records: Records,
     /// The rows that are not repeats, and their keys.
     rows: Vec<u32>,
@@ -30,7 +30,7 @@ pub struct MatrixRows {
     covered: Vec<u32>,
 }
 
-impl MatrixRows {
+impl JoinedMatrix {
     /// Call it after loading `records`. Returns how many rows were exact repeats.
     pub fn join(&mut self) -> Result<u64, Conflict> {
         let Self { records, rows, keys, covered } = self;
@@ -52,7 +52,7 @@ impl MatrixRows {
     }
 }
 
-impl Joined for MatrixRows {
+impl Joined for JoinedMatrix {
     fn keys(&self) -> &[u64] {
         &self.keys
     }
@@ -82,11 +82,11 @@ impl Joined for MatrixRows {
 
 /// Drops exact repeats from one sample's sorted rows and pools the strands of each locus: counts
 /// add up, and values are averaged. Returns how many rows were repeats.
-pub fn pool(track: &mut Records, has_counts: bool) -> Result<u64, Conflict> {
-    if track.keys.is_sorted_by(|a, b| a < b) && track.keys.iter().fold(0, |bits, key| bits | key) & 1 == 0 {
+pub fn pool(own: &mut Records, has_counts: bool) -> Result<u64, Conflict> {
+    if own.keys.is_sorted_by(|a, b| a < b) && own.keys.iter().fold(0, |bits, key| bits | key) & 1 == 0 {
         return Ok(0);
     }
-    let (keys, cells) = (&mut track.keys, track.cells.as_chunks_mut::<2>().0);
+    let (keys, cells) = (&mut own.keys, own.cells.as_chunks_mut::<2>().0);
     let (mut kept, mut repeats, mut before) = (0, 0, (u64::MAX, [0; 2]));
     for row in 0..keys.len() {
         let (key, [first, second]) = (keys[row], cells[row]);
@@ -107,16 +107,16 @@ pub fn pool(track: &mut Records, has_counts: bool) -> Result<u64, Conflict> {
         }
         before = (key, [first, second]);
     }
-    track.keys.truncate(kept);
-    track.cells.truncate(2 * kept);
+    own.keys.truncate(kept);
+    own.cells.truncate(2 * kept);
     Ok(repeats)
 }
 
 /// Each sample's pooled rows, and their union.
 #[derive(Default)]
-pub struct Tracks {
-    /// Rows of two cells. After [`Tracks::join`], their keys are indices into the union.
-    pub tracks: Vec<Records>,
+pub struct SampleRows {
+    /// Rows of two cells. After [`SampleRows::join`], their keys are indices into the union.
+    pub by_sample: Vec<Records>,
     /// Whether the store takes both cells of a row, or only the first.
     pub counts: bool,
     union: Vec<u64>,
@@ -124,21 +124,21 @@ pub struct Tracks {
     covered: Vec<u32>,
 }
 
-impl Tracks {
-    /// Call it after pooling `tracks`. Rows whose second cell is 0 keep their locus but have no data.
+impl SampleRows {
+    /// Call it after pooling `by_sample`. Rows whose second cell is 0 keep their locus but have no data.
     pub fn join(&mut self) {
         self.union.clear();
-        for track in &self.tracks {
-            if track.keys != self.union {
-                unite(&self.union, &track.keys, &mut self.spare);
+        for own in &self.by_sample {
+            if own.keys != self.union {
+                unite(&self.union, &own.keys, &mut self.spare);
                 std::mem::swap(&mut self.union, &mut self.spare);
             }
         }
         self.covered.clear();
         self.covered.resize(self.union.len(), 0);
-        for track in &mut self.tracks {
+        for own in &mut self.by_sample {
             let mut locus = 0;
-            for (key, [_, depth]) in track.keys.iter_mut().zip(track.cells.as_chunks().0) {
+            for (key, [_, depth]) in own.keys.iter_mut().zip(own.cells.as_chunks().0) {
                 while self.union[locus] < *key {
                     locus += 1;
                 }
@@ -162,7 +162,7 @@ fn unite(left: &[u64], right: &[u64], union: &mut Vec<u64>) {
     union.extend(left[from_left..].iter().chain(&right[from_right..]));
 }
 
-impl Joined for Tracks {
+impl Joined for SampleRows {
     fn keys(&self) -> &[u64] {
         &self.union
     }
@@ -181,11 +181,11 @@ impl Joined for Tracks {
         loci.iter().enumerate().for_each(|(slot, locus)| slots[(locus - first) as usize] = slot);
         let (per_sample, missing) = if self.counts { (2, 0) } else { (1, f32::NAN.to_bits()) };
         cells.clear();
-        cells.resize(loci.len() * per_sample * self.tracks.len(), missing);
-        for (track, columns) in self.tracks.iter().zip(cells.chunks_exact_mut(loci.len() * per_sample)) {
+        cells.resize(loci.len() * per_sample * self.by_sample.len(), missing);
+        for (own, columns) in self.by_sample.iter().zip(cells.chunks_exact_mut(loci.len() * per_sample)) {
             let (firsts, seconds) = columns.split_at_mut(loci.len());
-            let start = track.keys.partition_point(|&locus| locus < u64::from(first));
-            for (&locus, pair) in track.keys[start..].iter().zip(&track.cells.as_chunks::<2>().0[start..]) {
+            let start = own.keys.partition_point(|&locus| locus < u64::from(first));
+            for (&locus, pair) in own.keys[start..].iter().zip(&own.cells.as_chunks::<2>().0[start..]) {
                 let Some(&slot) = slots.get(locus as usize - first as usize) else { break };
                 firsts.get_mut(slot).into_iter().for_each(|cell| *cell = pair[0]);
                 seconds.get_mut(slot).into_iter().for_each(|cell| *cell = pair[1]);

@@ -11,8 +11,8 @@ use crate::disk::spill::Spill;
 use crate::error::Result;
 use crate::genome::contig::canonical;
 
-/// A record starts with its contig's number, its position and its line. The values follow.
-const HEAD: usize = 3;
+/// A record starts with its contig's number and its position. The values follow.
+const HEAD: usize = 2;
 /// Records between two entries of the index.
 const BLOCK: usize = 256;
 
@@ -23,13 +23,13 @@ fn key(record: &[u32]) -> u64 {
 
 /// One contig's loci.
 #[derive(Debug, Clone)]
-pub struct Contig {
-    /// The name, as it was first spelled.
+pub struct SortedContig {
+    /// Its name.
     pub name: String,
     records: Range<usize>,
 }
 
-impl Contig {
+impl SortedContig {
     /// The number of loci.
     pub fn size(&self) -> usize {
         self.records.len()
@@ -38,7 +38,7 @@ impl Contig {
 
 /// Consecutive loci of a contig.
 #[derive(Debug, Clone, Default)]
-pub struct Stretch {
+pub struct LocusValues {
     /// Their positions.
     pub positions: Vec<u32>,
     /// A column for each of their values.
@@ -49,7 +49,7 @@ pub struct Stretch {
 #[derive(Debug)]
 pub struct Loci {
     /// In genome order.
-    contigs: Vec<Contig>,
+    contigs: Vec<SortedContig>,
     /// The contigs' numbers, by canonical name.
     numbers: HashMap<String, u32>,
     width: usize,
@@ -60,7 +60,7 @@ pub struct Loci {
 
 impl Loci {
     /// The contigs, in genome order.
-    pub fn contigs(&self) -> &[Contig] {
+    pub fn contigs(&self) -> &[SortedContig] {
         &self.contigs
     }
 
@@ -74,12 +74,12 @@ impl Loci {
     }
 
     /// Reads a contig's loci with these indices.
-    pub fn read(&self, contig: usize, loci: Range<usize>) -> Result<Stretch> {
+    pub fn read(&self, contig: usize, loci: Range<usize>) -> Result<LocusValues> {
         let start = self.contigs[contig].records.start;
         let words = self.records(start + loci.start..start + loci.end)?;
         let field = |index: usize| words.chunks_exact(self.width).map(move |record| record[index]);
         let columns = (HEAD..self.width).map(|index| field(index).map(f32::from_bits).collect()).collect();
-        Ok(Stretch { positions: field(1).collect(), columns })
+        Ok(LocusValues { positions: field(1).collect(), columns })
     }
 
     /// The values at these positions, a column for each, and how many of the positions were found.

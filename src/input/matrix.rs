@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::columnar::{Columnar, Slice};
-use super::columns::Columns;
-use super::part::{Dropped, Findings, Index, Part, PartWriter, Run};
-use super::records::{Batch, key};
+use super::matrix_columns::MatrixColumns;
+use super::part::{DropCounts, FileSummary, Part, PartIndex};
 use super::settings::{ImportSettings, Values};
 use super::sheet::Sheet;
-use super::{scale, workers};
+use super::sort::{RunBuffer, RunWriter, SortedRun, key};
+use super::{MOST_THREADS, scale};
+use crate::disk::files::AtomicFile;
+use crate::disk::parallel;
 use crate::error::{Error, Result};
 use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
 use crate::genome::manifest::{Manifest, is_unplaced};
@@ -28,7 +30,7 @@ const LATER_CHUNK: usize = 1 << 23;
 const HEAD_CELLS: usize = 20_000;
 
 /// One row of a matrix, whether text or columnar.
-pub trait Cells {
+pub trait MatrixRow {
     /// Its line, or its row in a columnar file.
     fn line(&self) -> u64;
     fn bytes(&self, column: usize) -> Cow<'_, [u8]>;
@@ -46,7 +48,7 @@ pub trait Cells {
     }
 }
 
-impl Cells for Row<'_> {
+impl MatrixRow for Row<'_> {
     fn line(&self) -> u64 {
         Row::line(self)
     }
@@ -73,7 +75,7 @@ impl Cells for Row<'_> {
 
 pub struct Matrix {
     pub path: PathBuf,
-    pub columns: Columns,
+    pub columns: MatrixColumns,
     pub scale: Values,
     detection_p: f64,
 }
@@ -81,8 +83,7 @@ pub struct Matrix {
 /// What one thread holds while it turns chunks into runs.
 #[derive(Default)]
 struct Parser {
-    batch: Batch,
-    bytes: Vec<u8>,
+    buffer: RunBuffer,
     numbers: Vec<f64>,
     /// Rows that the manifest lacks, rows without a place, and values that failed detection.
     dropped: [u64; 3],
@@ -115,7 +116,7 @@ impl Matrix {
                 "the table has no rows; GEO often puts the values in a supplementary file".into(),
             ));
         }
-        let columns = Columns::find(&header, &head, sheet, settings).map_err(refusal)?;
+        let columns = MatrixColumns::find(&header, &head, sheet, settings).map_err(refusal)?;
         let numbers = |&column: &usize| {
             head.iter().filter_map(|cells| number::parse(cells[column].as_bytes())).collect()
         };
@@ -147,7 +148,8 @@ impl Matrix {
     pub fn parse(&self, manifest: Option<&Manifest>, part: &Part, progress: &dyn Progress) -> Result<()> {
         let writer = part.create()?;
         let runs = match Columnar::open(&self.path)? {
-            Some(mut file) => workers::stream(
+            Some(mut file) => parallel::stream(
+                MOST_THREADS,
                 || (self.parser(), None),
                 |(_, slice), _| file.next_slice().map(|next| *slice = next).map(|()| slice.is_some()),
                 |(parser, slice), _| {
@@ -159,33 +161,37 @@ impl Matrix {
             )?,
             None => self.parse_text(manifest, &writer)?,
         };
-        let mut dropped = Dropped::default();
+        let mut dropped = DropCounts::default();
         for (_, counts) in &runs {
             DROP_REASONS.iter().zip(counts).for_each(|(reason, &count)| dropped.add(reason, count));
         }
-        let runs: Vec<Run> = runs.into_iter().map(|(run, _)| run).collect();
+        let runs: Vec<SortedRun> = runs.into_iter().map(|(run, _)| run).collect();
         let records = runs.iter().flat_map(|run| &run.pages).map(|page| u64::from(page.rows)).sum();
         if records == 0 {
             let problem = format!("no row is left: {}; is the manifest for this array?", dropped.describe());
             return Err(Error::input(&self.path, problem));
         }
-        let width = self.columns.values.len();
-        let findings = Findings { format: self.describe(), width, records, dropped, ..Findings::default() };
+        let summary = FileSummary { format: self.describe(), records, dropped, ..FileSummary::default() };
         progress.advance(1);
-        writer.finish(&Index { findings, runs })
+        part.finish(writer, &PartIndex { summary, runs })
     }
 
     fn parser(&self) -> Parser {
         let mut parser = Parser::default();
-        parser.batch.records.clear(self.columns.values.len());
+        parser.buffer.records.clear(self.columns.values.len());
         parser.numbers.resize(self.columns.values.len(), 0.0);
         parser
     }
 
-    fn parse_text(&self, manifest: Option<&Manifest>, writer: &PartWriter) -> Result<Vec<(Run, [u64; 3])>> {
+    fn parse_text(
+        &self,
+        manifest: Option<&Manifest>,
+        writer: &RunWriter<AtomicFile>,
+    ) -> Result<Vec<(SortedRun, [u64; 3])>> {
         let (header, mut first, mut chunks) = Table::open(&self.path)?.into_chunks();
         let separator = first.separator();
-        workers::stream(
+        parallel::stream(
+            MOST_THREADS,
             || (self.parser(), Splitter::new(&self.path, separator, Chunk::default())),
             |(_, splitter), task| {
                 if task == 0 {
@@ -207,7 +213,11 @@ impl Matrix {
     }
 
     #[inline(always)]
-    fn place<'a, R: Cells + ?Sized>(&self, row: &'a R, manifest: Option<&'a Manifest>) -> Result<Place<'a>> {
+    fn place<'a, R: MatrixRow + ?Sized>(
+        &self,
+        row: &'a R,
+        manifest: Option<&'a Manifest>,
+    ) -> Result<Place<'a>> {
         let Some(at) = self.columns.coordinates else {
             let found = self.columns.probe.zip(manifest).and_then(|(column, manifest)| {
                 let place = manifest.get(&String::from_utf8_lossy(&row.bytes(column)))?.place;
@@ -234,15 +244,15 @@ impl Matrix {
     }
 
     #[inline(always)]
-    fn take(&self, row: &impl Cells, manifest: Option<&Manifest>, parser: &mut Parser) -> Result<()> {
+    fn take(&self, row: &impl MatrixRow, manifest: Option<&Manifest>, parser: &mut Parser) -> Result<()> {
         let key = match self.place(row, manifest)? {
-            Ok((contig, position)) => key(parser.batch.contig(&contig), position, false),
+            Ok((contig, position)) => key(parser.buffer.contig(&contig), position, false),
             Err(reason) => {
                 parser.dropped[reason] += 1;
                 return Ok(());
             }
         };
-        let records = &mut parser.batch.records;
+        let records = &mut parser.buffer.records;
         records.keys.push(key);
         if let Some(column) = self.columns.probe {
             records.push_probe(&String::from_utf8_lossy(&row.bytes(column)));
@@ -288,13 +298,13 @@ impl Matrix {
 }
 
 impl Parser {
-    fn finish_run(&mut self, writer: &PartWriter) -> Result<(Run, [u64; 3])> {
-        Ok((writer.write_run(&mut self.batch, &mut self.bytes)?, std::mem::take(&mut self.dropped)))
+    fn finish_run(&mut self, writer: &RunWriter<AtomicFile>) -> Result<(SortedRun, [u64; 3])> {
+        Ok((writer.write(&mut self.buffer)?, std::mem::take(&mut self.dropped)))
     }
 }
 
 /// Passes rows and their width one by one, until `take` returns false.
-fn each_row(path: &Path, mut take: impl FnMut(&dyn Cells, usize) -> Result<bool>) -> Result<Header> {
+fn each_row(path: &Path, mut take: impl FnMut(&dyn MatrixRow, usize) -> Result<bool>) -> Result<Header> {
     if let Some(mut file) = Columnar::open(path)? {
         let header = file.header();
         while let Some(slice) = file.next_slice()?

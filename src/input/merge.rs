@@ -1,21 +1,26 @@
-//! Turns the parts into a store's files: a window to each thread, filtered and written in blocks.
+//! Turns the parts into a store's files: a partition to each thread, filtered and written in blocks.
 
+use std::fs::File;
 use std::path::Path;
 
-use super::join::{self, Conflict, Joined, MatrixRows, Tracks};
-use super::part::Dropped;
-use super::records::{Records, contig_of, position_of};
+use super::files::{Files, StudyFiles};
+use super::join::{self, Conflict, Joined, JoinedMatrix, SampleRows};
+use super::part::{DropCounts, FileSummary, Part};
 use super::settings::{Context, ImportSettings};
-use super::study::{Files, Study};
-use super::windows::{LoadBuffers, Windows};
-use super::{agreement, workers};
-use crate::error::{Result, refuse};
+use super::sort::{LoadBuffers, Partitions, Records, contig_of, position_of};
+use super::{MOST_THREADS, agreement};
+use crate::disk::parallel;
+use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Cover};
 use crate::progress::Progress;
-use crate::store::manifest::{FileEntry, Layout, Manifest};
+use crate::store::record::{BlockSchema, FileEntry, StoreRecord};
 use crate::store::writer::{BlockWriter, block_loci};
 use crate::store::{Input, Kind};
 use crate::text::list;
+
+/// About how many (locus, sample) pairs a partition holds, unless that makes fewer than [`FEWEST_LOCI`] loci.
+const PARTITION_PAIRS: usize = 1 << 19;
+const FEWEST_LOCI: usize = 2048;
 
 /// Which loci to keep.
 pub struct Filter {
@@ -35,13 +40,15 @@ impl Filter {
     }
 
     /// The indices of the loci that pass.
-    fn apply(&self, joined: &impl Joined, windows: &Windows, outcome: &mut Outcome) -> Vec<u32> {
+    fn apply(&self, joined: &impl Joined, merge: &Merge, outcome: &mut Outcome) -> Vec<u32> {
+        let partitions = merge.partitions;
         let (mut kept, mut dropped, mut first) = (Vec::with_capacity(joined.keys().len()), [0; 5], 0);
         for keys in joined.keys().chunk_by(|a, b| contig_of(*a) == contig_of(*b)) {
             let (contig, before) = (contig_of(keys[0]), kept.len());
             let [include, exclude] = [&self.include, &self.exclude]
-                .map(|cover| Some(cover.as_ref()?.spans(&windows.contigs[contig])));
-            let is_lone = windows.is_lone(contig);
+                .map(|cover| Some(cover.as_ref()?.spans(&partitions.contigs[contig])));
+            // Nothing can be compared on a contig that only one of several files has.
+            let is_lone = partitions.holders[contig] == 1 && merge.parts.len() > 1;
             for ((locus, &key), &covered) in (first..).zip(keys).zip(&joined.covered()[first as usize..]) {
                 match covered {
                     _ if include.is_some_and(|spans| !bed::covers(spans, position_of(key))) => {
@@ -69,14 +76,14 @@ impl Filter {
     }
 }
 
-/// What one window came to.
+/// What one partition came to.
 #[derive(Default)]
 struct Outcome {
     file: Option<FileEntry>,
     /// Each contig's index and kept loci.
     contigs: Vec<(usize, usize)>,
-    rows: Dropped,
-    loci: Dropped,
+    rows: DropCounts,
+    loci: DropCounts,
     /// Kept probes at the position of the one before.
     replicates: usize,
     /// Whether each sample has data at a kept locus that another has too.
@@ -86,50 +93,79 @@ struct Outcome {
 #[derive(Default)]
 struct Buffers {
     load: LoadBuffers,
-    matrix: MatrixRows,
-    tracks: Tracks,
+    matrix: JoinedMatrix,
+    by_sample: SampleRows,
     cells: Vec<u32>,
 }
 
 struct Merge<'a> {
-    study: &'a Study<'a>,
+    study: &'a StudyFiles<'a>,
     filter: &'a Filter,
-    windows: &'a Windows<'a>,
-    layout: &'a Layout,
-    parts: &'a Path,
+    partitions: &'a Partitions,
+    summaries: &'a [FileSummary],
+    layout: &'a BlockSchema,
+    parts: &'a [Part],
+    scratch: &'a Path,
     blocks: &'a Path,
 }
 
 /// Merges the parts in the folder `parts` into files in `blocks`, and returns their manifest with
 /// notes on what was kept and dropped.
 pub fn merge(
-    study: &Study,
+    study: &StudyFiles,
     filter: &Filter,
     parts: &Path,
     blocks: &Path,
     progress: &dyn Progress,
-) -> Result<Manifest> {
-    let all_parts = study.parts(parts);
-    let windows = Windows::plan(&all_parts, study.samples.len())?;
+) -> Result<StoreRecord> {
+    let (scratch, parts, samples) = (parts, &study.parts(parts), study.samples.len());
+    let mut summaries = Vec::new();
+    let runs = parts.iter().map(|part| {
+        let index = part.index()?;
+        summaries.push(index.summary);
+        Ok(index.runs)
+    });
+    let partitions =
+        Partitions::plan(runs, PARTITION_PAIRS.max(FEWEST_LOCI * samples) * parts.len() / samples)?;
     // Pooling can double a depth.
-    let is_deep = windows.findings.iter().any(|found| found.deepest > u32::from(u16::MAX / 2));
-    let layout = Layout {
+    let is_deep = summaries.iter().any(|found| found.deepest > u32::from(u16::MAX / 2));
+    let layout = BlockSchema {
         kind: study.kind(),
         count_bits: if study.kind() == Kind::Counts { 16 << u8::from(is_deep) } else { 0 },
         probes: matches!(&study.files, Files::Matrix(matrix) if matrix.columns.probe.is_some()),
         samples: study.samples.to_vec(),
     };
-    progress.begin("Merging", windows.len() as u64);
-    let merge = Merge { study, filter, windows: &windows, layout: &layout, parts, blocks };
-    let outcomes = workers::map(windows.len(), |buffers, window| {
-        merge.window(window, buffers).inspect(|_| progress.advance(1))
+    progress.begin("Merging", partitions.len() as u64);
+    let merge = Merge {
+        study,
+        filter,
+        partitions: &partitions,
+        summaries: &summaries,
+        layout: &layout,
+        parts,
+        scratch,
+        blocks,
+    };
+    let outcomes = parallel::with_buffers(MOST_THREADS, partitions.len(), |buffers, partition| {
+        merge.partition(partition, buffers).inspect(|_| progress.advance(1))
     })?;
     merge.conclude(outcomes)
 }
 
 impl Merge<'_> {
-    fn window(&self, window: usize, buffers: &mut Buffers) -> Result<Outcome> {
-        let Buffers { load, matrix, tracks, cells } = buffers;
+    fn load(
+        &self,
+        partition: usize,
+        part: usize,
+        out: &mut Records,
+        buffers: &mut LoadBuffers,
+    ) -> Result<()> {
+        let path = &self.parts[part].pages;
+        self.partitions.load(partition, part, (path, &File::open(path).at(path)?), out, buffers)
+    }
+
+    fn partition(&self, partition: usize, buffers: &mut Buffers) -> Result<Outcome> {
+        let Buffers { load, matrix, by_sample, cells } = buffers;
         let mut outcome = Outcome { comparable: vec![false; self.study.samples.len()], ..Outcome::default() };
         let mut count_repeats = |file, records: &Records, joined: Result<u64, Conflict>| match joined {
             Ok(repeats) => {
@@ -137,35 +173,37 @@ impl Merge<'_> {
                 Ok(())
             }
             Err(Conflict(row)) => {
-                let contig = &self.windows.contigs[contig_of(records.keys[row])];
-                Err(self.study.conflict(self.parts, file, contig, records.keys[row], records.probe(row)))
+                let contig = &self.partitions.contigs[contig_of(records.keys[row])];
+                Err(self.study.conflict(self.scratch, file, contig, records.keys[row], records.probe(row)))
             }
         };
         let Files::Samples(files) = &self.study.files else {
-            self.windows.load(window, 0, &mut matrix.records, load)?;
+            matrix.records.clear(self.study.samples.len());
+            self.load(partition, 0, &mut matrix.records, load)?;
             let joined = matrix.join();
             count_repeats(0, &matrix.records, joined)?;
-            return self.write(window, matrix, cells, outcome);
+            return self.write(partition, matrix, cells, outcome);
         };
-        tracks.counts = self.layout.kind == Kind::Counts;
-        tracks.tracks.resize_with(files.len(), Records::default);
+        by_sample.counts = self.layout.kind == Kind::Counts;
+        by_sample.by_sample.resize_with(files.len(), Records::default);
         let mut masked = 0;
-        for (sample, (track, file)) in tracks.tracks.iter_mut().zip(files).enumerate() {
-            self.windows.load(window, sample, track, load)?;
-            let pooled = join::pool(track, file.has_counts());
-            count_repeats(sample, track, pooled)?;
-            masked += self.adjust_counts(track, file.has_counts());
+        for (sample, (own, file)) in by_sample.by_sample.iter_mut().zip(files).enumerate() {
+            own.clear(2);
+            self.load(partition, sample, own, load)?;
+            let pooled = join::pool(own, file.has_counts());
+            count_repeats(sample, own, pooled)?;
+            masked += self.adjust_counts(own, file.has_counts());
         }
         outcome.rows.add("values outside the coverage limits", masked);
-        self.check_agreement(window, &tracks.tracks)?;
-        tracks.join();
-        self.write(window, tracks, cells, outcome)
+        self.check_agreement(partition, &by_sample.by_sample)?;
+        by_sample.join();
+        self.write(partition, by_sample, cells, outcome)
     }
 
     /// Makes proportions of counts if other samples have none. Otherwise empties the rows outside
     /// the coverage limits, and counts them.
-    fn adjust_counts(&self, track: &mut Records, has_counts: bool) -> u64 {
-        let rows = track.cells.as_chunks_mut::<2>().0.iter_mut();
+    fn adjust_counts(&self, own: &mut Records, has_counts: bool) -> u64 {
+        let rows = own.cells.as_chunks_mut::<2>().0.iter_mut();
         let (least, most) = (self.study.settings.min_coverage, self.study.settings.max_coverage);
         if has_counts && self.layout.kind != Kind::Counts {
             rows.for_each(|[methylated, total]| *methylated = (*methylated as f32 / *total as f32).to_bits());
@@ -176,31 +214,31 @@ impl Merge<'_> {
         0
     }
 
-    /// A few windows are enough, and a reference genome has already checked every row.
-    fn check_agreement(&self, window: usize, tracks: &[Records]) -> Result<()> {
-        let (settings, windows) = (self.study.settings, self.windows.len());
+    /// A few partitions are enough, and a reference genome has already checked every row.
+    fn check_agreement(&self, partition: usize, by_sample: &[Records]) -> Result<()> {
+        let (settings, partitions) = (self.study.settings, self.partitions.len());
         if settings.fasta.is_some()
             || self.layout.kind == Kind::Signal
-            || !window.is_multiple_of(windows.div_ceil(3))
+            || !partition.is_multiple_of(partitions.div_ceil(3))
         {
             return Ok(());
         }
         if settings.context.unwrap_or_default() == Context::Cg {
-            agreement::check_pooling(tracks, self.study.samples, &self.windows.findings)?;
+            agreement::check_pooling(by_sample, self.study.samples, self.summaries)?;
         }
-        agreement::check_shift(tracks, self.study.samples, windows == 1)
+        agreement::check_shift(by_sample, self.study.samples, partitions == 1)
     }
 
     fn write(
         &self,
-        window: usize,
+        partition: usize,
         joined: &impl Joined,
         cells: &mut Vec<u32>,
         mut outcome: Outcome,
     ) -> Result<Outcome> {
         let (keys, samples) = (joined.keys(), self.study.samples.len());
-        let kept = self.filter.apply(joined, self.windows, &mut outcome);
-        let mut writer = BlockWriter::create(self.blocks, window, self.layout)?;
+        let kept = self.filter.apply(joined, self, &mut outcome);
+        let mut writer = BlockWriter::create(self.blocks, partition, self.layout)?;
         for loci in kept.chunks(block_loci(samples)) {
             let positions: Vec<u32> = loci.iter().map(|&locus| position_of(keys[locus as usize])).collect();
             let with_probes = if self.layout.probes { loci } else { &[] };
@@ -229,11 +267,11 @@ impl Merge<'_> {
         Ok(outcome)
     }
 
-    fn conclude(&self, outcomes: Vec<Outcome>) -> Result<Manifest> {
-        let (windows, samples) = (self.windows, self.study.samples);
-        let (mut rows, mut dropped) = (Dropped::default(), Dropped::default());
-        let mut counts = vec![0; windows.contigs.len()];
-        windows.findings.iter().for_each(|found| rows.merge(&found.dropped));
+    fn conclude(&self, outcomes: Vec<Outcome>) -> Result<StoreRecord> {
+        let (partitions, samples) = (self.partitions, self.study.samples);
+        let (mut rows, mut dropped) = (DropCounts::default(), DropCounts::default());
+        let mut counts = vec![0; partitions.contigs.len()];
+        self.summaries.iter().for_each(|found| rows.merge(&found.dropped));
         for outcome in &outcomes {
             rows.merge(&outcome.rows);
             dropped.merge(&outcome.loci);
@@ -257,7 +295,7 @@ impl Merge<'_> {
             );
         }
         let contigs: Vec<_> =
-            windows.contigs.iter().cloned().zip(counts).filter(|(_, loci)| *loci > 0).collect();
+            partitions.contigs.iter().cloned().zip(counts).filter(|(_, loci)| *loci > 0).collect();
         let mut notes =
             vec![format!("Imported {loci} loci on {} contigs for {} samples", contigs.len(), samples.len())];
         for (what, dropped) in [("Left out while reading", rows), ("Loci dropped", dropped)] {
@@ -266,9 +304,9 @@ impl Merge<'_> {
         let tallies = [
             (
                 "Contigs that only some samples cover",
-                windows.holders.iter().filter(|&&count| (count as usize) < windows.findings.len()).count(),
+                partitions.holders.iter().filter(|&&count| (count as usize) < self.summaries.len()).count(),
             ),
-            ("Contigs skipped for want of loci", windows.contigs.len() - contigs.len()),
+            ("Contigs skipped for want of loci", partitions.contigs.len() - contigs.len()),
             (
                 "Replicate probes, kept as loci of their own",
                 outcomes.iter().map(|outcome| outcome.replicates).sum(),
@@ -278,9 +316,9 @@ impl Merge<'_> {
             tallies.iter().filter(|(_, count)| *count > 0).map(|(what, count)| format!("{what}: {count}")),
         );
         let files = outcomes.into_iter().filter_map(|outcome| outcome.file).collect();
-        let mut manifest = Manifest::new(self.layout.clone(), contigs, files);
+        let mut manifest = StoreRecord::new(self.layout.clone(), contigs, files);
         manifest.notes = notes;
-        for (path, found) in self.study.paths().iter().zip(&windows.findings) {
+        for (path, found) in self.study.paths().iter().zip(self.summaries) {
             let (path, format) = (path.display().to_string(), found.format.clone());
             manifest.inputs.push(Input { path, format, records: found.records });
         }

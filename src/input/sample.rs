@@ -3,19 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::call::{Call, Decoder, Strand, plain_coverage};
+use super::context::cytosine;
 use super::detect::{Detected, detect};
-use super::part::{Dropped, Findings, Index, Part};
-use super::records::{Batch, key};
-use super::reference::{Cursor, Reference};
+use super::part::{DropCounts, FileSummary, Part, PartIndex};
 use super::scale;
 use super::settings::{Context, Format, ImportSettings, Modification, spelling};
+use super::sort::{RunBuffer, key};
 use crate::error::{Error, Result};
 use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
+use crate::genome::packed::{BaseReader, PackedGenome};
 use crate::text::table::Rows;
-
-/// Rows to a run while they arrive in order, and otherwise.
-const SHORT_RUN: usize = 1 << 15;
-const LONG_RUN: usize = 1 << 19;
 
 /// Why a row is not kept.
 #[derive(Debug, Clone, Copy)]
@@ -44,7 +41,7 @@ pub struct SampleFile {
 
 /// What a pass over the file counted.
 #[derive(Default)]
-struct Census {
+struct RowCounts {
     skipped: [u64; 5],
     records: u64,
     deepest: u32,
@@ -88,46 +85,38 @@ impl SampleFile {
         }
     }
 
-    pub fn parse(
-        &self,
-        reference: Option<&Reference>,
-        part: &Part,
-        batch: &mut Batch,
-        bytes: &mut Vec<u8>,
-    ) -> Result<()> {
+    pub fn parse(&self, reference: Option<&PackedGenome>, part: &Part, buffer: &mut RunBuffer) -> Result<()> {
         let format = self.settle_format(reference)?;
         let (writer, mut runs) = (part.create()?, Vec::new());
-        batch.records.clear(2);
-        let census = self.scan(
+        buffer.records.clear(2);
+        let counts = self.scan(
             format,
             reference,
             #[inline(always)]
             |_, contig, position, minus, cells| {
-                let key = key(batch.contig(contig), position, minus);
-                batch.records.keys.push(key);
-                batch.records.cells.extend(cells);
-                let held = batch.records.len();
-                if held == LONG_RUN || held == SHORT_RUN && batch.records.keys.is_sorted() {
-                    runs.push(writer.write_run(batch, bytes)?);
+                let key = key(buffer.contig(contig), position, minus);
+                buffer.records.keys.push(key);
+                buffer.records.cells.extend(cells);
+                if buffer.is_full() {
+                    runs.push(writer.write(buffer)?);
                 }
                 Ok(())
             },
         )?;
-        let Census { records, deepest, .. } = census;
-        runs.push(writer.write_run(batch, bytes)?);
-        let mut dropped = Dropped::default();
-        SKIP_REASONS.iter().zip(census.skipped).for_each(|(reason, count)| dropped.add(reason, count));
-        self.judge(&census, &dropped)?;
+        let RowCounts { records, deepest, .. } = counts;
+        runs.push(writer.write(buffer)?);
+        let mut dropped = DropCounts::default();
+        SKIP_REASONS.iter().zip(counts.skipped).for_each(|(reason, count)| dropped.add(reason, count));
+        self.judge(&counts, &dropped)?;
         let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
-        let findings =
-            Findings { format, width: 2, records, dropped, deepest, pooled: census.stranded == records };
-        writer.finish(&Index { findings, runs })
+        let summary = FileSummary { format, records, dropped, deepest, pooled: counts.stranded == records };
+        part.finish(writer, &PartIndex { summary, runs })
     }
 
     /// The lines that hold the rows with this contig, position and strand bit.
     pub fn lines_at(
         &self,
-        reference: Option<&Reference>,
+        reference: Option<&PackedGenome>,
         contig: &str,
         place: (u32, bool),
     ) -> Result<Vec<u64>> {
@@ -151,20 +140,20 @@ impl SampleFile {
 
     /// In a merged file the first position is the C of a CpG. In a 0-based one that holds only for
     /// rows of the minus strand, and reading those as merged puts them in the same place.
-    fn settle_format(&self, reference: Option<&Reference>) -> Result<Format> {
+    fn settle_format(&self, reference: Option<&PackedGenome>) -> Result<Format> {
         let (true, Some(reference)) = (self.detected.undecided, reference) else {
             return Ok(self.detected.format);
         };
-        let (mut rows, mut cursor) = (self.open()?, reference.cursor()?);
+        let (mut rows, mut cursor) = (self.open()?, reference.reader());
         let (mut seen, mut on_cpg) = (0, 0);
         while seen < 2000
             && let Some(row) = rows.next_row()?
         {
-            if cursor.seek(row.bytes(0))
+            if cursor.seek(row.bytes(0)).is_some()
                 && let Ok(position) = row.integer(1)
             {
                 seen += 1;
-                on_cpg += u32::from(cursor.cytosine(position)? == Some((false, Context::Cg)));
+                on_cpg += u32::from(cytosine(&mut cursor, position)? == Some((false, Context::Cg)));
             }
         }
         Ok(if 10 * on_cpg >= 9 * seen { Format::BismarkMergedCov } else { Format::BismarkZeroCov })
@@ -175,13 +164,13 @@ impl SampleFile {
     fn scan(
         &self,
         format: Format,
-        reference: Option<&Reference>,
+        reference: Option<&PackedGenome>,
         mut keep: impl FnMut(u64, &[u8], u32, bool, [u32; 2]) -> Result<()>,
-    ) -> Result<Census> {
+    ) -> Result<RowCounts> {
         let Detected { width, first_line, scale, .. } = self.detected;
         let decoder = Decoder::new(format, width, self.modification, scale);
-        let (mut rows, mut cursor) = (self.open()?, reference.map(Reference::cursor).transpose()?);
-        let mut census = Census::default();
+        let (mut rows, mut cursor) = (self.open()?, reference.map(PackedGenome::reader));
+        let mut counts = RowCounts::default();
         let is_plain = format == Format::BismarkCov && reference.is_none() && self.detected.context.is_none();
         while let Some(row) = rows.next_row()? {
             let contig = row.bytes(decoder.contig);
@@ -199,11 +188,11 @@ impl SampleFile {
             let call = match selected {
                 Ok(call) => call,
                 Err(skip) => {
-                    census.skipped[skip as usize] += 1;
+                    counts.skipped[skip as usize] += 1;
                     continue;
                 }
             };
-            census.count(&call);
+            counts.count(&call);
             let minus = self.context == Context::Cg && call.strand == Strand::Minus && call.position > 1;
             keep(row.line(), contig, call.position - u32::from(minus), minus, call.cells)?;
             if is_plain {
@@ -211,13 +200,13 @@ impl SampleFile {
                     #[inline(always)]
                     |number, line| {
                         let Some(call) = plain_coverage(line) else { return Ok(false) };
-                        census.count(&call);
+                        counts.count(&call);
                         keep(number, line.first(), call.position, false, call.cells).map(|()| true)
                     },
                 )?;
             }
         }
-        Ok(census)
+        Ok(counts)
     }
 
     /// Completes a call from the reference, and decides whether it is kept.
@@ -226,16 +215,16 @@ impl SampleFile {
         &self,
         mut call: Call,
         contig: &[u8],
-        cursor: Option<&mut Cursor>,
+        cursor: Option<&mut BaseReader>,
     ) -> Result<Result<Call, Skip>> {
         if call.cells[1] == 0 {
             return Ok(Err(Skip::NoData));
         }
         if let Some(cursor) = cursor {
-            if !cursor.seek(contig) {
+            if cursor.seek(contig).is_none() {
                 return Ok(Err(Skip::NoContig));
             }
-            let Some((minus, context)) = cursor.cytosine(call.position)? else {
+            let Some((minus, context)) = cytosine(cursor, call.position)? else {
                 return Ok(Err(Skip::NoCytosine));
             };
             let strand = if minus { Strand::Minus } else { Strand::Plus };
@@ -251,20 +240,20 @@ impl SampleFile {
     }
 
     /// Refuses a file that gave no rows, does not fit the reference, or may mix contexts.
-    fn judge(&self, census: &Census, dropped: &Dropped) -> Result<()> {
-        let (records, misplaced) = (census.records, census.skipped[Skip::NoCytosine as usize]);
-        let problem = if 10 * misplaced > misplaced + records + census.skipped[Skip::OtherContext as usize] {
+    fn judge(&self, counts: &RowCounts, dropped: &DropCounts) -> Result<()> {
+        let (records, misplaced) = (counts.records, counts.skipped[Skip::NoCytosine as usize]);
+        let problem = if 10 * misplaced > misplaced + records + counts.skipped[Skip::OtherContext as usize] {
             format!(
                 "{misplaced} rows are not on a cytosine of --fasta; is it another genome build, or is the file \
                  0-based (see --format)?"
             )
         } else if records == 0 {
             format!("no row is left: {}", dropped.describe())
-        } else if census.unlabelled == 0 || self.context == Context::All {
+        } else if counts.unlabelled == 0 || self.context == Context::All {
             return Ok(());
         } else if self.context != Context::Cg {
             "the file does not give contexts; add --fasta, or take every row with --context all".into()
-        } else if census.mixes_contexts() {
+        } else if counts.mixes_contexts() {
             "the rows lie too close together to be CpGs alone; add --fasta to keep one context, or take every row \
              with --context all"
                 .into()
@@ -275,7 +264,7 @@ impl SampleFile {
     }
 }
 
-impl Census {
+impl RowCounts {
     #[inline(always)]
     fn count(&mut self, call: &Call) {
         const CLASSES: [u8; 12] = [4, 0, 1, 2, 3, 3, 3, 3, 3, 3, 3, 4];

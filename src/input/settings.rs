@@ -51,6 +51,21 @@ pub struct ImportSettings {
     pub exclude: Option<PathBuf>,
 }
 
+impl ImportSettings {
+    /// The options that name files.
+    pub(crate) fn files_mut(&mut self) -> impl Iterator<Item = &mut Option<PathBuf>> {
+        [&mut self.matrix, &mut self.manifest, &mut self.fasta, &mut self.include, &mut self.exclude]
+            .into_iter()
+    }
+
+    /// As a store keeps them. A path need not be UTF-8, but JSON must.
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        let mut settings = self.clone();
+        settings.files_mut().flatten().for_each(|path| *path = path.display().to_string().into());
+        serde_json::json!(settings)
+    }
+}
+
 /// The layout of a file that holds one sample.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -15,12 +15,12 @@ const SUMMARY: &str = "summary.json";
 
 /// An input file. A pipe cannot be read twice, so it has no checksum and never counts as unchanged.
 #[derive(Debug, Serialize, Deserialize)]
-struct Input {
+struct HashedFile {
     path: String,
     xxh3: Option<String>,
 }
 
-impl Input {
+impl HashedFile {
     fn new(path: &Path) -> Result<Self> {
         let checksum =
             fs::metadata(path).at(path)?.is_file().then(|| files::checksum_file(path)).transpose()?;
@@ -31,11 +31,11 @@ impl Input {
 
 /// The part of `summary.json` that says which analysis a folder holds.
 #[derive(Debug, Serialize, Deserialize)]
-struct Identity {
+struct Analysis {
     command: String,
     version: String,
     settings: Settings,
-    inputs: Vec<Input>,
+    inputs: Vec<HashedFile>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +43,7 @@ struct Contents<'a> {
     /// False while `sites.parquet` is being replaced.
     complete: bool,
     #[serde(flatten)]
-    identity: &'a Identity,
+    analysis: &'a Analysis,
     #[serde(flatten)]
     summary: Option<&'a Summary>,
 }
@@ -51,7 +51,7 @@ struct Contents<'a> {
 /// A locked folder that may be written to.
 pub struct Folder {
     path: PathBuf,
-    identity: Identity,
+    analysis: Analysis,
     _lock: FolderLock,
 }
 
@@ -59,15 +59,16 @@ impl Folder {
     /// Locks `path` if it is new or empty, holds this same analysis, or may be overwritten.
     pub fn claim(path: &Path, table: &Path, settings: &Settings, overwrite: bool) -> Result<Self> {
         let references = [&settings.manifest, &settings.fasta].into_iter().filter_map(Option::as_deref);
-        let inputs = [table].into_iter().chain(references).chain(settings.covariates.files()).map(Input::new);
-        let identity = Identity {
+        let inputs =
+            [table].into_iter().chain(references).chain(settings.covariates.files()).map(HashedFile::new);
+        let analysis = Analysis {
             command: COMMAND.into(),
             version: env!("CARGO_PKG_VERSION").into(),
             settings: Settings { hmm: settings.model(), ..settings.clone() },
             inputs: inputs.collect::<Result<_>>()?,
         };
-        let (lock, ()) = FolderLock::claim(path, || if overwrite { Ok(()) } else { identity.check(path) })?;
-        Ok(Self { path: path.into(), identity, _lock: lock })
+        let (lock, ()) = FolderLock::claim(path, || if overwrite { Ok(()) } else { analysis.check(path) })?;
+        Ok(Self { path: path.into(), analysis, _lock: lock })
     }
 
     pub fn sites(&self) -> PathBuf {
@@ -77,7 +78,7 @@ impl Folder {
     /// Moves the results into place. A kill in between leaves a folder that is still known as ours.
     pub fn commit(self, sites: SiteWriter, summary: &Summary) -> Result<()> {
         let write = |summary: Option<&Summary>| {
-            let contents = Contents { complete: summary.is_some(), identity: &self.identity, summary };
+            let contents = Contents { complete: summary.is_some(), analysis: &self.analysis, summary };
             files::write_json(&self.path.join(SUMMARY), &contents)
         };
         let mut sites = sites.close()?;
@@ -88,12 +89,12 @@ impl Folder {
     }
 }
 
-impl Identity {
+impl Analysis {
     fn check(&self, folder: &Path) -> Result<()> {
         if files::occupant(folder, &[])?.is_none() {
             return Ok(());
         }
-        let same = |(old, new): (&Input, &Input)| old.xxh3.is_some() && old.xxh3 == new.xxh3;
+        let same = |(old, new): (&HashedFile, &HashedFile)| old.xxh3.is_some() && old.xxh3 == new.xxh3;
         let holds =
             match files::read_json::<Self>(&folder.join(SUMMARY)).ok().filter(|old| old.command == COMMAND) {
                 None => "files that `methwave lis` did not write",

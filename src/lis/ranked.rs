@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::scores::Loaded;
 use super::{Scores, Settings};
 use crate::calibration::step_up::{self, QValues, Ranking};
+use crate::disk::parallel::{self, in_order};
 use crate::disk::spill::{Spill, SpillWriter};
 use crate::error::Result;
 use crate::hmm::correlation::Correlation;
@@ -20,15 +21,13 @@ use crate::progress::Progress;
 const UNIT: usize = 1 << 14;
 /// Loci that are decoded on each side of a unit. The chain forgets its start long before.
 const MARGIN: usize = 512;
-/// Units that are in memory at once.
-const WAVE: usize = 16;
 /// The words that the first sweep keeps for a locus: its LIS and its p-value.
 const KEPT: usize = 2;
 
 /// The results for consecutive loci, which may span contigs.
 #[derive(Debug, Default)]
 #[allow(missing_docs)] // The columns of `sites.parquet`.
-pub struct Rows<'a> {
+pub struct RankedLoci<'a> {
     pub chrom: Vec<&'a str>,
     pub pos: Vec<u32>,
     /// Empty unless the loci have probe ids.
@@ -88,8 +87,8 @@ fn estimate(
 ) -> Result<Estimates> {
     progress.begin("fitting", groups.groups.len() as u64);
     let load = |piece: &ContigLoci| scores.load(piece.contig, piece.loci.clone(), true);
-    let samples = groups.groups.par_iter().map(|group| group.sample.iter().map(load).collect());
-    let samples: Vec<Vec<Loaded>> = samples.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
+    let samples: Vec<Vec<Loaded>> =
+        parallel::map(&groups.groups, |group| group.sample.iter().map(load).collect())?;
     scores.covariates.verify()?;
     let chains: Vec<Vec<Chain>> =
         samples.iter().map(|sample| sample.iter().map(Loaded::chain).collect()).collect();
@@ -129,7 +128,7 @@ impl Ranked {
         let tracks = correlation.as_ref().map_or(0, |_| null_tracks::count(scores.loci.count()));
 
         progress.begin("ranking", units.len() as u64);
-        let decode = |unit: usize| -> Result<(Vec<u32>, Option<NullCounts>)> {
+        let decode = |&unit: &usize| -> Result<(Vec<u32>, Option<NullCounts>)> {
             let mut null =
                 correlation.as_ref().map(|model| NullTracks::new(model, tracks, settings.seed, unit));
             let mut kept = Vec::with_capacity(KEPT * UNIT);
@@ -153,7 +152,7 @@ impl Ranked {
         };
         let (mut lis, mut p, mut counts) = (Ranking::default(), Ranking::default(), NullCounts::new(tracks));
         let mut kept = SpillWriter::create(scratch)?;
-        in_waves(units.len(), decode, |(words, part)| {
+        in_order(&Vec::from_iter(0..units.len()), decode, |(words, part)| {
             for &[lis_bits, p_bits] in words.as_chunks().0 {
                 lis.add(f32::from_bits(lis_bits));
                 p.add(f32::from_bits(p_bits));
@@ -179,12 +178,16 @@ impl Ranked {
     }
 
     /// Hands every locus's results to `take`, in genome order. `scores` are those that were ranked.
-    pub fn for_each<'a>(&self, scores: &'a Scores, take: impl FnMut(Rows<'a>) -> Result<()>) -> Result<()> {
-        in_waves(self.units.len(), |unit| self.rows(scores, unit), take)
+    pub fn for_each<'a>(
+        &self,
+        scores: &'a Scores,
+        take: impl FnMut(RankedLoci<'a>) -> Result<()> + Send,
+    ) -> Result<()> {
+        in_order(&Vec::from_iter(0..self.units.len()), |&unit| self.rows(scores, unit), take)
     }
 
-    fn rows<'a>(&self, scores: &'a Scores, unit: usize) -> Result<Rows<'a>> {
-        let mut rows = Rows::default();
+    fn rows<'a>(&self, scores: &'a Scores, unit: usize) -> Result<RankedLoci<'a>> {
+        let mut rows = RankedLoci::default();
         for ContigLoci { contig, loci } in &self.units[unit] {
             let loaded = scores.load(*contig, loci.clone(), false)?;
             let independent = &self.independent[self.groups.of_contig(*contig)];
@@ -202,16 +205,4 @@ impl Ranked {
         }
         Ok(rows)
     }
-}
-
-/// Makes the units' results in parallel, a few at a time, and hands them to `take` in order.
-fn in_waves<T: Send>(
-    units: usize,
-    make: impl Fn(usize) -> Result<T> + Sync,
-    mut take: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    (0..units).step_by(WAVE).try_for_each(|first| {
-        let results: Vec<_> = (first..units.min(first + WAVE)).into_par_iter().map(&make).collect();
-        results.into_iter().try_for_each(|result| take(result?))
-    })
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::genome::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
 use crate::genome::manifest::{Manifest, PROBE_COLUMNS};
 use crate::hmm::Chain;
-use crate::input::covariates::{Columns, Covariates, References, Term};
+use crate::input::covariates::{Covariate, Covariates, References, TableCovariates};
 use crate::input::loci::{Loci, Sorter};
 use crate::text::list;
 use crate::text::row::Row;
@@ -20,7 +20,7 @@ use crate::text::table::Table;
 /// Rows that are left out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Dropped {
+pub struct DroppedRows {
     /// Those whose statistic is missing.
     pub no_statistic: usize,
     /// Those with no contig or position, or with a probe that the manifest does not place.
@@ -32,11 +32,11 @@ pub struct Dropped {
 pub struct Scores {
     /// A locus's values are its z-score, its covariates, and its probe's index if there are probes.
     pub(super) loci: Loci,
-    pub(super) dropped: Dropped,
+    pub(super) dropped: DroppedRows,
     pub(super) statistic: String,
     pub(super) probes: Option<Vec<Box<str>>>,
     pub(super) covariates: Covariates,
-    columns: Columns,
+    columns: TableCovariates,
 }
 
 /// Consecutive loci of a contig.
@@ -112,15 +112,15 @@ impl Scores {
         let statistic = Statistic::find(&table, path, &settings.columns)?;
         let mut others = settings.covariates.clone();
         let mut columns = match others.covariate_table {
-            Some(_) => Columns::default(),
-            None => Columns::take(&table, &mut others.covariates)?,
+            Some(_) => TableCovariates::default(),
+            None => TableCovariates::take(&table, &mut others.covariates)?,
         };
         let references =
             References { manifest: settings.manifest.as_deref(), fasta: settings.fasta.as_deref() };
         let covariates = Covariates::open(&others, references, scratch)?;
 
         let mut sorter = Sorter::new(path, 1 + columns.width() + usize::from(probe.is_some()), scratch)?;
-        let (mut dropped, mut probes, mut values) = (Dropped::default(), Vec::new(), Vec::new());
+        let (mut dropped, mut probes, mut values) = (DroppedRows::default(), Vec::new(), Vec::new());
         while let Some(row) = table.next_row()? {
             let z = statistic.z(&row)?;
             match placement.place(&row)? {
@@ -141,7 +141,7 @@ impl Scores {
         let remedy = "keep one row for each position, or give probe ids and --manifest for replicate probes";
         let loci = sorter.finish(probe.is_none().then_some(remedy))?;
         if loci.count() <= dropped.no_place {
-            let (kept, Dropped { no_statistic, no_place }) = (loci.count(), dropped);
+            let (kept, DroppedRows { no_statistic, no_place }) = (loci.count(), dropped);
             let problem = format!(
                 "only {kept} rows can be used: {no_statistic} have no statistic and {no_place} no position; \
                  check the columns, and any manifest"
@@ -153,7 +153,7 @@ impl Scores {
     }
 
     /// The covariates, in the order of their columns.
-    pub fn terms(&self) -> Vec<Term> {
+    pub fn terms(&self) -> Vec<Covariate> {
         [&self.columns.terms(), self.covariates.terms()].concat()
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use arrow_array::Int32Array;
 use serde::{Deserialize, Serialize};
 
-use super::{Ranked, Rows, Scores};
+use super::{Ranked, RankedLoci, Scores};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::results::columns::NamedColumns;
@@ -21,7 +21,7 @@ pub struct Calls {
     pub bh: usize,
 }
 
-fn columns(rows: Rows) -> NamedColumns {
+fn columns(rows: RankedLoci) -> NamedColumns {
     let positions = Int32Array::from_iter_values(rows.pos.into_iter().map(u32::cast_signed));
     NamedColumns::of_loci(rows.chrom, positions, Some(rows.probe).filter(|probes| !probes.is_empty()))
         .singles("z", rows.z)

@@ -9,10 +9,12 @@ use crate::design::Relabelling;
 use crate::disk::files;
 use crate::error::Result;
 use crate::hmm::HmmFits;
-use crate::input::covariates::Term;
+use crate::input::ImportSettings;
+use crate::input::covariates::Covariate;
 use crate::model::Scale;
 use crate::model::study::Dropped;
 use crate::posterior::Priors;
+use crate::progress::Warning;
 use crate::regions::{Comparison, Region};
 use crate::settings::Settings;
 use crate::store::{Input, Kind};
@@ -103,13 +105,19 @@ pub struct Summary {
     pub settings: Settings,
     /// The imported files.
     pub inputs: Vec<Input>,
+    /// The options of the import, also under `--store`. None for a store of release 0.1.
+    #[serde(default)]
+    pub import: Option<ImportSettings>,
+    /// Every doubt about the data or the result.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
     /// None as published.
     pub calibration: Option<Calibrated>,
     /// The fitted priors. They are no part of the API.
     #[doc(hidden)]
     pub priors: Priors,
     /// The covariates of the HMM's transitions.
-    pub hmm_covariates: Vec<Term>,
+    pub hmm_covariates: Vec<Covariate>,
     /// The HMM's parameters and convergence.
     pub hmm: HmmFits,
     /// The wall time of each stage in the process that wrote this.

@@ -20,7 +20,7 @@ use crate::disk::sealed::Record;
 use crate::error::Result;
 use crate::genome::overlap;
 use crate::hmm::{Chains, HmmFits};
-use crate::input::covariates::Term;
+use crate::input::covariates::Covariate;
 use crate::progress::Progress;
 use crate::regions::scan::{Counts, Pick, ScanPriors, Scanned, Scanner};
 use crate::regions::{self, Comparison, Region};
@@ -32,7 +32,7 @@ pub(super) struct CalibratedLists;
 struct ScanPlan {
     priors: ScanPriors,
     hmm: HmmFits,
-    covariates: Vec<Term>,
+    covariates: Vec<Covariate>,
 }
 
 impl Record for ScanPlan {

@@ -14,12 +14,13 @@ use crate::disk::sealed::seal_path;
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::posterior::Archive;
-use crate::progress::Progress;
+use crate::progress::{Progress, WarningLog};
 use crate::regions::Region;
 use crate::results::regions::{self, RegionRow, RegionTable};
 use crate::store::Kind;
 
 pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -> Result<Summary> {
+    let progress = &WarningLog::new(progress, &test.run.identity.warnings);
     let (run, thresholds) = (test.run, &changes.or(&test.run.settings().thresholds));
     thresholds.check(run.settings().model.draws, run.store.kind() != Kind::Signal)?;
     let given = match (&changes.regions, &thresholds.regions) {
@@ -50,7 +51,8 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
         table.files(&test.folder)?.into_iter().chain([regions::bed_file(&test.folder, &rows, level)?]);
     run.record_time("tables", started);
 
-    let summary = summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged));
+    let summary =
+        summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged), progress);
     commit(test, written.files.into_iter().chain(tables), &summary)?;
     called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
     summary.describe().iter().for_each(|line| progress.note(line));
@@ -95,7 +97,7 @@ fn locate(
     Ok((intervals, regions))
 }
 
-fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls) -> Summary {
+fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls, log: &WarningLog) -> Summary {
     let (run, contrast, bands) = (test.run, &test.locus.contrast, &called.loci.bands);
     let names =
         |samples: &[usize]| samples.iter().map(|&sample| run.identity.data.samples[sample].clone()).collect();
@@ -117,6 +119,8 @@ fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls) -> Summary
         seed: run.settings().model.seed,
         settings: Settings { thresholds: draws.thresholds.clone(), ..run.settings().clone() },
         inputs: run.store.inputs().to_vec(),
+        import: run.store.import_settings(),
+        warnings: log.warnings(),
         calibration: called.calibration.clone(),
         priors: test.plan.priors.clone(),
         hmm_covariates: called.covariates.clone(),

@@ -10,6 +10,7 @@ use crate::design::DesignData;
 use crate::disk::files;
 use crate::disk::sealed::Record;
 use crate::error::{Error, Result, refuse};
+use crate::progress::Warning;
 use crate::store::Store;
 
 /// Another release may compute other numbers, so it never adds to this one's tiles.
@@ -34,6 +35,9 @@ pub(super) struct Identity {
     pub way_to_store: Option<PathBuf>,
     /// A checksum of all that decides the draws, which the working files descend from.
     pub origin: u64,
+    /// Those that preparing the run gave.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 impl Record for Identity {

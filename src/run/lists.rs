@@ -7,7 +7,7 @@ use super::scans::ScanFolder;
 use crate::calibration::lists::LocusLists;
 use crate::error::Result;
 use crate::hmm::HmmFits;
-use crate::input::covariates::Term;
+use crate::input::covariates::Covariate;
 use crate::posterior::RegionPosterior;
 use crate::progress::Progress;
 use crate::regions::Region;
@@ -42,6 +42,6 @@ pub(super) struct Called {
     pub loci: LocusLists,
     pub scan: ScanFolder,
     pub hmm: HmmFits,
-    pub covariates: Vec<Term>,
+    pub covariates: Vec<Covariate>,
     pub calibration: Option<Calibrated>,
 }

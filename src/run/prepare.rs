@@ -5,14 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rayon::prelude::*;
-
 use super::folder::{self, NEXT_STORE, RECORD, STORE, SUMMARY};
 use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
 use super::plan::{self, Test};
 use super::{Run, Settings, design, space};
 use crate::design::DesignData;
 use crate::disk::files::{self, FolderLock};
+use crate::disk::parallel;
 use crate::disk::sealed::Record;
 use crate::error::{Result, refuse};
 use crate::genome::bed::{self, Interval};
@@ -20,7 +19,7 @@ use crate::genome::contig::canonical;
 use crate::genome::cut;
 use crate::input::{self, sheet::Sheet};
 use crate::model::study::find_samples;
-use crate::progress::Progress;
+use crate::progress::{Progress, Warning, WarningLog};
 use crate::results::annotation::{Annotation, Sources};
 use crate::store::{Kind, Store};
 
@@ -34,7 +33,7 @@ struct Request<'a> {
     store: Option<Store>,
     out: &'a Path,
     overwrite: bool,
-    progress: &'a dyn Progress,
+    progress: &'a WarningLog<'a>,
 }
 
 impl Run {
@@ -49,6 +48,7 @@ impl Run {
         overwrite: bool,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        let progress = &WarningLog::new(progress, &[]);
         let (request, is_new) = (Request::new(settings, out, overwrite, progress)?, !out.exists());
         let (lock, earlier) = FolderLock::claim(out, || folder::survey(out, overwrite))?;
         let lock = Arc::new(lock);
@@ -59,7 +59,12 @@ impl Run {
 }
 
 impl<'a> Request<'a> {
-    fn new(settings: &Settings, out: &'a Path, overwrite: bool, progress: &'a dyn Progress) -> Result<Self> {
+    fn new(
+        settings: &Settings,
+        out: &'a Path,
+        overwrite: bool,
+        progress: &'a WarningLog<'a>,
+    ) -> Result<Self> {
         let sources = Sources { genes: settings.genes.clone(), islands: settings.covariates.islands.clone() };
         let settings = settings.resolved()?;
         if serde_json::to_vec(&settings).is_err() {
@@ -77,7 +82,11 @@ impl<'a> Request<'a> {
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
         let annotation = Annotation::read(&sources, progress)?;
         let store = settings.store.as_deref().map(Store::open).transpose()?;
-        store.as_ref().map(|store| find_samples(store, &data.samples)).transpose()?;
+        if let Some(store) = &store {
+            find_samples(store, &data.samples)?;
+            let applies = |warning: &&Warning| warning.samples.iter().all(|name| data.samples.contains(name));
+            store.warnings().iter().filter(applies).for_each(|warning| progress.warn(warning));
+        }
         let identity = Identity {
             release: RELEASE.into(),
             tests: contrasts
@@ -91,6 +100,7 @@ impl<'a> Request<'a> {
             store: 0,
             way_to_store: None,
             origin: 0,
+            warnings: Vec::new(),
         };
         Ok(Self { identity, sheet, given, annotation, store, out, overwrite, progress })
     }
@@ -114,7 +124,8 @@ impl<'a> Request<'a> {
             return import(STORE, self.overwrite);
         }
         let is_intact = |store: &Store| {
-            cut(0..store.loci(), 1 << 16).par_bridge().all(|loci| store.positions(loci).is_ok())
+            let stretches = Vec::from_iter(cut(0..store.loci(), 1 << 16));
+            parallel::map(&stretches, |loci| store.positions(loci.clone()).map(drop)).is_ok()
         };
         let kept = self.resumes(earlier)?.then(|| import(STORE, false).ok().filter(is_intact));
         kept.flatten().map_or_else(|| import(NEXT_STORE, true), Ok)
@@ -153,6 +164,8 @@ impl<'a> Request<'a> {
             let test = Test::save_plan(&run, test, draft, given, progress)?;
             run.lists().plan(&test)?;
         }
+        run.identity.warnings = progress.warnings();
+        run.identity.save(&out.join(RECORD))?;
         run.record_time("plan", started);
         Ok(run)
     }

@@ -14,7 +14,7 @@ use crate::disk::arrays::ArraysWriter;
 use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result};
 use crate::hmm::{Chains, HmmFits};
-use crate::input::covariates::Term;
+use crate::input::covariates::Covariate;
 use crate::progress::Progress;
 use crate::regions::Region;
 use crate::regions::published::{self, Runs};
@@ -26,7 +26,7 @@ pub(super) struct PublishedLists;
 #[derive(Debug, Serialize, Deserialize)]
 struct DecodingPlan {
     hmm: HmmFits,
-    covariates: Vec<Term>,
+    covariates: Vec<Covariate>,
 }
 
 impl Record for DecodingPlan {

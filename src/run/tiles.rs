@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use crate::disk::parallel;
 use crate::disk::sealed::{SealedFile, seal_path};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -56,6 +57,5 @@ pub(super) fn complete(
     work: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
     progress.begin(stage, tiles.len() as u64);
-    // Taking the tiles in turn keeps the threads near each other in the store.
-    tiles.iter().par_bridge().try_for_each(|&tile| work(tile).map(|()| progress.advance(1)))
+    parallel::map(tiles, |&tile| work(tile).map(|()| progress.advance(1))).map(drop)
 }

@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, Float32Array, RecordBatch, StringArray, UInt16Array,
 use arrow_ipc::writer::FileWriter;
 
 use super::Kind;
-use super::manifest::{BlockEntry, FileEntry, Layout};
+use super::record::{BlockEntry, BlockSchema, FileEntry};
 use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result};
 
@@ -18,7 +18,7 @@ pub fn block_loci(samples: usize) -> usize {
 }
 
 pub struct BlockWriter<'a> {
-    layout: &'a Layout,
+    layout: &'a BlockSchema,
     path: PathBuf,
     file: AtomicFile,
     /// Encodes into memory, so that each block's bytes can be checksummed.
@@ -28,7 +28,7 @@ pub struct BlockWriter<'a> {
 
 impl<'a> BlockWriter<'a> {
     /// Starts the file with this number.
-    pub fn create(folder: &Path, number: usize, layout: &'a Layout) -> Result<Self> {
+    pub fn create(folder: &Path, number: usize, layout: &'a BlockSchema) -> Result<Self> {
         let entry = FileEntry { name: format!("{number:06}.arrow"), bytes: 0, blocks: Vec::new() };
         let path = folder.join(&entry.name);
         let encoder =

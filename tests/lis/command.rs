@@ -144,7 +144,7 @@ fn bad_input_is_refused_with_its_cause() {
     let space = Workspace::new();
     let cases = [
         ("chrom,pos,z\n1,5,0.1\n1,9,high", "", "table, line 3: `high` in column 3 is not a number"),
-        ("chrom,pos,z\n1,5,0.1\nchr1,5,2", "", "line 3: position 5 of `1` is also on line 2"),
+        ("chrom,pos,z\n1,5,0.1\nchr1,5,2", "", "line 3: position 5 of `chr1` is also on line 2"),
         ("chrom,pos,z\n1,5,NA\n1,9,NA", "", "2 have no statistic"),
         ("chrom,pos,z\n1,5,0.1\nTotal,5,0.1", "", "line 3: `Total`"),
         ("chrom,pos,t\n1,5,0.1", "", "t needs its degrees of freedom"),

@@ -1,169 +1,98 @@
-//! An external merge sort of loci. Input that is sorted within contiguous contigs is written once.
+//! Sorts a table's loci into one temporary file.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
-use std::ops::Range;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{BLOCK, Contig, HEAD, Loci, key};
-use crate::disk::spill::{Spill, SpillWriter};
-use crate::error::{Error, Result};
-use crate::genome::contig::{NOT_A_NAME, canonical, is_name, order_key};
+use super::{BLOCK, HEAD, Loci, SortedContig, key};
+use crate::disk::spill::SpillWriter;
+use crate::error::{AtPath, Error, Result};
+use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
+use crate::input::sort::{self, LoadBuffers, Partitions, Records, RunBuffer, RunWriter, SortedRun};
 use crate::text::quote;
 
-/// Words that are sorted in memory at a time.
-const RUN_WORDS: usize = 1 << 23;
-/// Records that are read from a run at a time.
-const READ_RECORDS: usize = 1 << 12;
+/// The most words in a run, and about as many in a partition.
+const WORDS: usize = 1 << 21;
 
 /// Collects the rows of a table, in any order.
-#[derive(Debug)]
 pub struct Sorter {
     source: PathBuf,
     scratch: PathBuf,
-    width: usize,
-    run_words: usize,
-    /// By contig number, which is the order of first appearance.
-    names: Vec<String>,
-    numbers: HashMap<String, u32>,
-    last_contig: u32,
-    last_key: Option<u64>,
-    ascending: bool,
-    waiting: Vec<u32>,
-    file: SpillWriter,
-    runs: Vec<Range<usize>>,
+    words: usize,
+    /// A row's cells are its line and its values.
+    buffer: RunBuffer,
+    file: RunWriter<File>,
+    runs: Vec<SortedRun>,
 }
 
 impl Sorter {
     /// Prepares for the loci of the file `source`, each with this many values. Temporary files go to
     /// the disk of `scratch`.
     pub fn new(source: &Path, values: usize, scratch: &Path) -> Result<Self> {
-        Ok(Self {
-            source: source.into(),
-            scratch: scratch.into(),
-            width: HEAD + values,
-            run_words: RUN_WORDS,
-            names: Vec::new(),
-            numbers: HashMap::new(),
-            last_contig: 0,
-            last_key: None,
-            ascending: true,
-            waiting: Vec::new(),
-            file: SpillWriter::create(scratch)?,
-            runs: Vec::new(),
-        })
+        let mut buffer = RunBuffer::default();
+        buffer.records.clear(1 + values);
+        let file = RunWriter::new(scratch, tempfile::tempfile_in(scratch).at(scratch)?);
+        Ok(Self { source: source.into(), scratch: scratch.into(), words: WORDS, buffer, file, runs: vec![] })
     }
 
     /// Adds the locus on one line of the source.
     pub fn push(&mut self, contig: &[u8], position: u32, line: u64, values: &[f32]) -> Result<()> {
-        assert_eq!(HEAD + values.len(), self.width, "every locus has the same number of values");
-        if self.names.get(self.last_contig as usize).is_none_or(|name| name.as_bytes() != contig) {
-            let name = String::from_utf8_lossy(contig);
-            if !is_name(contig) {
-                return Err(Error::at_line(&self.source, line, format!("{} {NOT_A_NAME}", quote(&name))));
-            }
-            self.last_contig = self.numbers.get(canonical(&name)).copied().unwrap_or_else(|| {
-                self.names.push(name.to_string());
-                *self.numbers.entry(canonical(&name).into()).or_insert(self.names.len() as u32 - 1)
-            });
+        if !is_name(contig) {
+            let name = quote(&String::from_utf8_lossy(contig));
+            return Err(Error::at_line(&self.source, line, format!("{name} {NOT_A_NAME}")));
         }
-        let head = [self.last_contig, position, u32::try_from(line).unwrap_or(u32::MAX)];
-        self.ascending &= self.last_key.replace(key(&head)) < Some(key(&head));
-        self.waiting.extend(head);
-        self.waiting.extend(values.iter().map(|value| value.to_bits()));
-        if self.waiting.len() >= self.run_words { self.write_run() } else { Ok(()) }
-    }
-
-    fn write_run(&mut self) -> Result<()> {
-        let start = self.file.words();
-        if self.ascending {
-            self.file.write(&self.waiting)?;
-        } else {
-            let mut order: Vec<(u64, &[u32])> =
-                self.waiting.chunks_exact(self.width).map(|record| (key(record), record)).collect();
-            order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1[HEAD..].cmp(&b.1[HEAD..])));
-            order.into_iter().try_for_each(|(_, record)| self.file.write(record))?;
+        let key = sort::key(self.buffer.contig(contig), position, false);
+        let records = &mut self.buffer.records;
+        records.keys.push(key);
+        records.cells.push(u32::try_from(line).unwrap_or(u32::MAX));
+        records.cells.extend(values.iter().map(|value| value.to_bits()));
+        if records.cells.len() >= self.words || self.buffer.is_full() {
+            self.runs.push(self.file.write(&mut self.buffer)?);
         }
-        self.waiting.clear();
-        self.runs.push(start..self.file.words());
         Ok(())
     }
 
     /// Sorts the loci. Two at one position are an error that ends with `remedy`, if there is one;
     /// otherwise they are ordered by their values.
     pub fn finish(mut self, remedy: Option<&str>) -> Result<Loci> {
-        self.write_run()?;
-        self.waiting = Vec::new();
-        let mut records = self.file.finish()?;
-        if !self.ascending && self.runs.len() > 1 {
-            records = merge(&records, self.runs, self.width, &self.scratch)?;
-        }
-        let mut contigs: Vec<_> = self.names.into_iter().map(|name| Contig { name, records: 0..0 }).collect();
-        let mut cursor = Cursor::new(&records, 0..records.words(), self.width);
-        let (mut index, mut count, mut last) = (Vec::new(), 0, None);
-        while let Some(record) = cursor.advance()? {
-            let contig = &mut contigs[record[0] as usize];
-            let repeated = last.replace((key(record), record[2])).filter(|last| last.0 == key(record));
-            if let (Some((_, line)), Some(remedy)) = (repeated, remedy) {
-                let (name, position, first) = (quote(&contig.name), record[1], line.min(record[2]));
-                let problem = format!("position {position} of {name} is also on line {first}; {remedy}");
-                return Err(Error::at_line(&self.source, line.max(record[2]).into(), problem));
+        self.runs.push(self.file.write(&mut self.buffer)?);
+        let (file, cells) = (self.file.into_file(), std::mem::take(&mut self.buffer).records.width);
+        let partitions = Partitions::plan([Ok(self.runs)].into_iter(), self.words / 2 / cells)?;
+        let mut contigs: Vec<_> = partitions
+            .contigs
+            .iter()
+            .map(|name| SortedContig { name: name.clone(), records: 0..0 })
+            .collect();
+        let (mut sorted, mut index, mut count) = (SpillWriter::create(&self.scratch)?, Vec::new(), 0);
+        let (mut records, mut buffers, mut tied) = (Records::default(), LoadBuffers::default(), Vec::new());
+        records.clear(cells);
+        for partition in 0..partitions.len() {
+            partitions.load(partition, 0, (&self.scratch, &file), &mut records, &mut buffers)?;
+            let mut first = 0;
+            for keys in records.keys.chunk_by(|a, b| a == b) {
+                let place = [sort::contig_of(keys[0]) as u32, sort::position_of(keys[0])];
+                let contig = &mut contigs[place[0] as usize];
+                tied.clear();
+                tied.extend(first..first + keys.len());
+                first += keys.len();
+                if let Some(remedy) = remedy.filter(|_| tied.len() > 1) {
+                    tied.sort_unstable_by_key(|&row| records.row(row)[0]);
+                    let [line, again] = [0, 1].map(|tie| records.row(tied[tie])[0]);
+                    let (position, name) = (place[1], quote(&contig.name));
+                    let problem = format!("position {position} of {name} is also on line {line}; {remedy}");
+                    return Err(Error::at_line(&self.source, again.into(), problem));
+                }
+                tied.sort_unstable_by_key(|&row| &records.row(row)[1..]);
+                for &row in &tied {
+                    sorted.write(&place).and_then(|()| sorted.write(&records.row(row)[1..]))?;
+                    index.extend((count % BLOCK == 0).then(|| key(&place)));
+                    contig.records = count - contig.size()..count + 1;
+                    count += 1;
+                }
             }
-            index.extend((count % BLOCK == 0).then(|| key(record)));
-            contig.records = count - contig.size()..count + 1;
-            count += 1;
         }
-        contigs.sort_by_cached_key(|contig| order_key(&contig.name));
-        Ok(Loci { contigs, numbers: self.numbers, width: self.width, records, index })
+        let numbers = contigs.iter().map(|contig| canonical(&contig.name).into()).zip(0..).collect();
+        Ok(Loci { contigs, numbers, width: HEAD + cells - 1, records: sorted.finish()?, index })
     }
-}
-
-/// Reads the records of a run in order.
-struct Cursor<'a> {
-    file: &'a Spill,
-    unread: Range<usize>,
-    width: usize,
-    buffer: Vec<u32>,
-    /// The end of the current record in the buffer.
-    end: usize,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(file: &'a Spill, unread: Range<usize>, width: usize) -> Self {
-        Self { file, unread, width, buffer: Vec::new(), end: 0 }
-    }
-
-    fn current(&self) -> &[u32] {
-        &self.buffer[self.end - self.width..self.end]
-    }
-
-    fn advance(&mut self) -> Result<Option<&[u32]>> {
-        if self.end == self.buffer.len() {
-            if self.unread.is_empty() {
-                return Ok(None);
-            }
-            let stop = self.unread.end.min(self.unread.start + READ_RECORDS * self.width);
-            self.buffer = self.file.read(self.unread.start..stop)?;
-            (self.unread.start, self.end) = (stop, 0);
-        }
-        self.end += self.width;
-        Ok(Some(self.current()))
-    }
-}
-
-fn merge(file: &Spill, runs: Vec<Range<usize>>, width: usize, scratch: &Path) -> Result<Spill> {
-    let mut cursors: Vec<Cursor> = runs.into_iter().map(|run| Cursor::new(file, run, width)).collect();
-    let entry = |record: &[u32], run: usize| Reverse((key(record), record.get(HEAD).copied(), run));
-    let mut heap = BinaryHeap::new();
-    for (run, cursor) in cursors.iter_mut().enumerate() {
-        heap.extend(cursor.advance()?.map(|record| entry(record, run)));
-    }
-    let mut merged = SpillWriter::create(scratch)?;
-    while let Some(Reverse((_, _, run))) = heap.pop() {
-        merged.write(cursors[run].current())?;
-        heap.extend(cursors[run].advance()?.map(|record| entry(record, run)));
-    }
-    merged.finish()
 }
 
 #[cfg(test)]
@@ -172,7 +101,7 @@ mod tests {
 
     fn sort(rows: impl Iterator<Item = (&'static str, u32)>) -> Result<Loci> {
         let mut sorter = Sorter::new(Path::new("table"), 1, &std::env::temp_dir())?;
-        sorter.run_words = 400;
+        sorter.words = 400;
         for (line, (contig, position)) in (2..).zip(rows) {
             sorter.push(contig.as_bytes(), position, line, &[position as f32 / 2.0])?;
         }

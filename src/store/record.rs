@@ -10,6 +10,7 @@ use super::{Input, Kind};
 use crate::disk::files;
 use crate::disk::sealed::Record;
 use crate::error::{AtPath, Error, Result, refuse};
+use crate::progress::Warning;
 
 /// The manifest's name.
 pub const FILE: &str = "store.json";
@@ -19,7 +20,7 @@ pub const BLOCKS_PREFIX: &str = "blocks-";
 
 /// The columns that every block has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Layout {
+pub struct BlockSchema {
     pub kind: Kind,
     /// 16 or 32 for counts, otherwise 0.
     pub count_bits: u8,
@@ -27,7 +28,7 @@ pub struct Layout {
     pub samples: Vec<String>,
 }
 
-impl Layout {
+impl BlockSchema {
     pub fn schema(&self) -> SchemaRef {
         let mut fields = vec![Field::new("pos", DataType::UInt32, false)];
         fields.extend(self.probes.then(|| Field::new("probe", DataType::Utf8, false)));
@@ -63,28 +64,43 @@ pub struct FileEntry {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct StoreRecord {
     pub fingerprint: u64,
     pub origin: u64,
-    pub layout: Layout,
+    pub layout: BlockSchema,
     pub inputs: Vec<Input>,
     pub notes: Vec<String>,
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+    /// The import's settings, which release 0.1 did not keep.
+    #[serde(default)]
+    pub import: Option<serde_json::Value>,
     /// Each contig's name and number of loci.
     pub contigs: Vec<(String, usize)>,
     pub files: Vec<FileEntry>,
 }
 
-impl Record for Manifest {
+impl Record for StoreRecord {
     const FORMAT: &'static str = "methwave-store";
     const REMEDY: &'static str = Error::MAKE_AGAIN;
 }
 
-impl Manifest {
-    /// Describes finished files. The inputs, the notes and their origin are left to the caller.
-    pub fn new(layout: Layout, contigs: Vec<(String, usize)>, files: Vec<FileEntry>) -> Self {
+impl StoreRecord {
+    /// Describes finished files. What the import knows of their origin is left to the caller.
+    pub fn new(layout: BlockSchema, contigs: Vec<(String, usize)>, files: Vec<FileEntry>) -> Self {
         let content = serde_json::to_vec(&(&layout, &contigs, &files)).unwrap_or_default();
         let fingerprint = files::checksum(&content);
-        Self { fingerprint, origin: 0, layout, inputs: vec![], notes: vec![], contigs, files }
+        Self {
+            fingerprint,
+            origin: 0,
+            layout,
+            inputs: vec![],
+            notes: vec![],
+            warnings: vec![],
+            import: None,
+            contigs,
+            files,
+        }
     }
 
     /// The name of the folder that holds the files.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Term;
+use super::Covariate;
 use crate::error::{Error, Result};
 use crate::genome::contig::{CONTIG_COLUMNS, POSITION_COLUMNS};
 use crate::input::loci::{Loci, Sorter};
@@ -21,7 +21,7 @@ pub(super) fn is_built_in(name: &str) -> bool {
 }
 
 #[derive(Debug)]
-struct Column {
+struct TableCovariate {
     name: String,
     index: usize,
     /// Decided by `factor(…)`, or by the first value that is not missing.
@@ -31,7 +31,7 @@ struct Column {
     has_missing: bool,
 }
 
-impl Column {
+impl TableCovariate {
     fn encode(&mut self, row: &Row) -> Result<f32> {
         let cell = row.bytes(self.index);
         if number::is_missing(cell) {
@@ -75,12 +75,12 @@ impl Column {
 
 /// Turns some columns of a table into numbers.
 #[derive(Debug, Default)]
-pub struct Columns(Vec<Column>);
+pub struct TableCovariates(Vec<TableCovariate>);
 
-impl Columns {
+impl TableCovariates {
     /// Takes the columns of `table` out of `names`, which keeps the built-in covariates.
     pub fn take(table: &Table, names: &mut Vec<String>) -> Result<Self> {
-        let mut columns: Vec<Column> = Vec::new();
+        let mut columns: Vec<TableCovariate> = Vec::new();
         for wanted in std::mem::take(names) {
             let factor = wanted.trim().strip_prefix("factor(").and_then(|rest| rest.strip_suffix(')'));
             let name = factor.unwrap_or(&wanted).trim();
@@ -90,7 +90,7 @@ impl Columns {
             }
             let (index, categorical) = (table.require(&[name])?, factor.map(|_| true));
             if columns.iter().all(|column| column.index != index) {
-                columns.push(Column {
+                columns.push(TableCovariate {
                     name: name.into(),
                     index,
                     categorical,
@@ -102,7 +102,7 @@ impl Columns {
         Ok(Self(columns))
     }
 
-    /// The number of values that [`Columns::encode`] gives.
+    /// The number of values that [`TableCovariates::encode`] gives.
     pub fn width(&self) -> usize {
         self.0.len()
     }
@@ -113,18 +113,18 @@ impl Columns {
     }
 
     /// The covariates, once every row is encoded.
-    pub fn terms(&self) -> Vec<Term> {
-        let term = |column: &Column| {
-            let Some(levels) = column.indicators() else { return Term::single(&column.name) };
+    pub fn terms(&self) -> Vec<Covariate> {
+        let term = |column: &TableCovariate| {
+            let Some(levels) = column.indicators() else { return Covariate::single(&column.name) };
             let name = |(level, _)| format!("{}={}", column.name, String::from_utf8_lossy(level));
-            Term { name: column.name.clone(), columns: levels.into_iter().map(name).collect() }
+            Covariate { name: column.name.clone(), columns: levels.into_iter().map(name).collect() }
         };
         self.0.iter().map(term).collect()
     }
 
     /// Replaces each categorical column of encoded values with its indicators.
     pub fn expand(&self, encoded: Vec<Vec<f32>>) -> Vec<Vec<f32>> {
-        let expand = |(column, values): (&Column, Vec<f32>)| {
+        let expand = |(column, values): (&TableCovariate, Vec<f32>)| {
             let Some(levels) = column.indicators() else { return vec![values] };
             let is =
                 |code: f32| values.iter().map(|value| f32::from(value.total_cmp(&code).is_eq())).collect();
@@ -135,14 +135,18 @@ impl Columns {
 }
 
 /// Reads the columns among `names` from a table of chrom and pos, or all its columns if they are none.
-pub(super) fn read_table(path: &Path, names: &mut Vec<String>, scratch: &Path) -> Result<(Loci, Columns)> {
+pub(super) fn read_table(
+    path: &Path,
+    names: &mut Vec<String>,
+    scratch: &Path,
+) -> Result<(Loci, TableCovariates)> {
     let mut table = Table::open(path)?;
     let place = [table.require(&CONTIG_COLUMNS)?, table.require(&POSITION_COLUMNS)?];
-    let mut columns = Columns::take(&table, names)?;
+    let mut columns = TableCovariates::take(&table, names)?;
     if columns.width() == 0 {
         let others = table.header().names.iter().enumerate();
         let others = others.filter(|(index, name)| !place.contains(index) && !name.is_empty());
-        columns = Columns::take(&table, &mut others.map(|(_, name)| name.clone()).collect())?;
+        columns = TableCovariates::take(&table, &mut others.map(|(_, name)| name.clone()).collect())?;
     }
     if columns.width() == 0 {
         return Err(Error::input(path, "it needs a column of covariates beside chrom and pos"));

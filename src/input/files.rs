@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use super::MOST_THREADS;
 use super::matrix::Matrix;
 use super::part::Part;
-use super::records::{Batch, position_of};
-use super::reference::Reference;
 use super::sample::SampleFile;
 use super::settings::{Format, ImportSettings, Values, spelling};
 use super::sheet::Sheet;
-use super::workers;
-use crate::disk::files;
+use super::sort::{RunBuffer, position_of};
+use crate::disk::{files, parallel};
 use crate::error::{AtPath, Error, Result, refuse};
 use crate::genome::manifest::Manifest;
+use crate::genome::packed::PackedGenome;
 use crate::progress::Progress;
 use crate::store::Kind;
 use crate::text::{list, quote};
@@ -27,13 +27,13 @@ pub enum Files {
     Samples(Vec<SampleFile>),
 }
 
-pub struct Study<'a> {
+pub struct StudyFiles<'a> {
     pub samples: &'a [String],
     pub settings: &'a ImportSettings,
     pub files: Files,
 }
 
-impl<'a> Study<'a> {
+impl<'a> StudyFiles<'a> {
     /// Looks at the start of every file, so that most faults are found before any long work.
     pub fn inspect(sheet: &'a Sheet, settings: &'a ImportSettings) -> Result<Self> {
         let files = if let Some(path) = &settings.matrix {
@@ -41,7 +41,7 @@ impl<'a> Study<'a> {
             Files::Matrix(Matrix::inspect(path, sheet, settings)?)
         } else {
             let paths = sample_paths(sheet)?;
-            Files::Samples(workers::map(paths.len(), |(), sample| {
+            Files::Samples(parallel::with_buffers(MOST_THREADS, paths.len(), |(), sample| {
                 SampleFile::inspect(&paths[sample], settings)
             })?)
         };
@@ -189,12 +189,12 @@ impl<'a> Study<'a> {
             Files::Matrix(matrix) => matrix.parse(self.manifest()?.as_ref(), &parts[0], progress),
             Files::Samples(files) => {
                 let reference = self.reference(folder)?;
-                let parse = |(batch, bytes): &mut (Batch, Vec<u8>), task: usize| {
-                    files[todo[task]].parse(reference.as_ref(), &parts[todo[task]], batch, bytes)?;
+                let parse = |buffer: &mut RunBuffer, task: usize| {
+                    files[todo[task]].parse(reference.as_ref(), &parts[todo[task]], buffer)?;
                     progress.advance(1);
                     Ok(())
                 };
-                workers::map(todo.len(), parse).map(drop)
+                parallel::with_buffers(MOST_THREADS, todo.len(), parse).map(drop)
             }
         }
     }
@@ -203,8 +203,8 @@ impl<'a> Study<'a> {
         self.settings.manifest.as_deref().map(Manifest::read).transpose()
     }
 
-    fn reference(&self, folder: &Path) -> Result<Option<Reference>> {
-        self.settings.fasta.as_deref().map(|fasta| Reference::pack(fasta, folder)).transpose()
+    fn reference(&self, folder: &Path) -> Result<Option<PackedGenome>> {
+        self.settings.fasta.as_deref().map(|fasta| PackedGenome::read(fasta, folder)).transpose()
     }
 
     /// The error for rows of one file that disagree about one place. Parts do not keep line

@@ -119,12 +119,12 @@ pub struct SortBuffers {
 
 /// Numbers contigs as they appear. Spellings of one contig share a number.
 #[derive(Debug, Default)]
-pub struct Contigs {
+pub struct ContigNumbers {
     numbers: HashMap<Vec<u8>, u32>,
     names: Vec<String>,
 }
 
-impl Contigs {
+impl ContigNumbers {
     pub fn number(&mut self, name: &str) -> u32 {
         let number = *self.numbers.entry(order_key(name)).or_insert_with(|| {
             self.names.push(name.into());
@@ -151,18 +151,27 @@ impl Contigs {
     }
 }
 
-/// Rows on their way to a part, with the contigs that their keys refer to.
+/// Rows on their way to a run, with the contigs that their keys refer to.
 #[derive(Debug, Default)]
-pub struct Batch {
+pub struct RunBuffer {
     pub records: Records,
-    pub buffers: SortBuffers,
-    contigs: Contigs,
+    /// Space for the encoded run.
+    pub(super) bytes: Vec<u8>,
+    buffers: SortBuffers,
+    contigs: ContigNumbers,
     /// Spares most rows the search for their contig: a slot for each hash of a short name.
     recent: Vec<(u64, u32)>,
     last: (Vec<u8>, u32),
 }
 
-impl Batch {
+impl RunBuffer {
+    /// Whether a run of narrow rows should end. Rows that arrive in order make short runs, which stay in
+    /// the cache, and others long ones, of which each partition must read a page.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.records.len() == 1 << 19 || self.records.len() == 1 << 15 && self.records.keys.is_sorted()
+    }
+
     /// The number of a contig, whose name is not empty.
     #[inline(always)]
     pub fn contig(&mut self, name: &[u8]) -> u32 {

@@ -22,7 +22,7 @@ pub struct Coordinates {
 }
 
 #[derive(Debug, Clone)]
-pub struct Columns {
+pub struct MatrixColumns {
     /// Absent when a manifest places the probes.
     pub coordinates: Option<Coordinates>,
     pub probe: Option<usize>,
@@ -34,7 +34,7 @@ pub struct Columns {
     pub unused: Vec<String>,
 }
 
-impl Columns {
+impl MatrixColumns {
     /// `head` holds the first rows as text. The error is a problem with the header.
     pub fn find(
         header: &Header,
