@@ -14,6 +14,7 @@ mod run;
 mod simulate;
 mod terminal;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -79,7 +80,8 @@ pub fn main() -> ExitCode {
         // The reader of our output, such as `head`, has seen enough.
         Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            // A full or closed stderr leaves only the exit code.
+            writeln!(std::io::stderr(), "error: {error}").ok();
             ExitCode::FAILURE
         }
     }

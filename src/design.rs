@@ -1,6 +1,9 @@
 //! From a formula and a sample sheet to a model matrix, contrasts and relabellings.
 
+mod arithmetic;
 mod contrast;
+mod curve;
+mod doubts;
 mod expression;
 mod formula;
 mod matrix;
@@ -162,12 +165,10 @@ impl Design {
     }
 
     fn random_effect(&self, effects: &[Term], grouping: &Term) -> Result<RandomEffect> {
-        let grouping = Factor::crossing(
-            self.formula.name(grouping),
-            grouping.iter().filter_map(|&variable| self.values[variable].factor()),
-        );
+        let factors: Vec<_> = grouping.iter().map(|&variable| self.values[variable].as_grouping()).collect();
+        let grouping = Factor::crossing(self.formula.name(grouping), factors.iter());
         let name = &grouping.name;
-        let columns = matrix::columns(effects, &self.values, false)?;
+        let columns = matrix::columns(&self.formula, effects, &self.values, false)?;
         if grouping.levels.len() * columns.len() >= self.samples {
             refuse!(
                 "the random term on {name} has {} effects for {} samples, so it cannot be told from the noise; \

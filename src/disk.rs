@@ -2,6 +2,7 @@
 
 pub mod arrays;
 pub mod files;
+pub mod ledger;
 pub mod parallel;
 pub mod parquet;
 pub mod sealed;

@@ -18,13 +18,14 @@ mod matrix;
 mod matrix_columns;
 mod merge;
 mod part;
+mod provenance;
 mod sample;
 mod scale;
 mod settings;
 pub(crate) mod sheet;
 mod sort;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::disk::files::FolderLock;
@@ -35,6 +36,7 @@ use files::StudyFiles;
 pub(crate) use folder::move_store;
 use folder::{Claim, StoreFolder};
 use merge::Filter;
+pub(crate) use provenance::check_store;
 pub use settings::{Context, Format, ImportSettings, Modification, Values};
 pub use sheet::Sheet;
 
@@ -59,8 +61,9 @@ pub fn import(
     progress: &dyn Progress,
 ) -> Result<Store> {
     let (study, filter) = (StudyFiles::inspect(sheet, settings)?, Filter::new(settings)?);
-    let origin = study.fingerprint()?;
+    let origin = study.fingerprint(&filter)?;
     let claim = StoreFolder::claim(dir, origin, overwrite, FolderLock::exclusive)?;
+    sheet.tell_skipped(progress);
     study.notes().iter().for_each(|note| progress.note(note));
     let store = match claim {
         Claim::Finished(store) => {
@@ -84,6 +87,13 @@ pub fn import(
     store.notes().iter().for_each(|note| progress.note(note));
     store.warnings().iter().for_each(|warning| progress.warn(warning));
     Ok(store)
+}
+
+/// Every file that an import would read, whether or not it exists yet.
+pub fn list_files(sheet: &Sheet, settings: &ImportSettings) -> Result<Vec<PathBuf>> {
+    let listed = if settings.matrix.is_some() { Vec::new() } else { sheet.paths()? };
+    let named = [sheet.path()].into_iter().chain(settings.files()).map(PathBuf::from);
+    Ok(named.chain(listed.into_iter().filter_map(|listed| listed.path)).collect())
 }
 
 impl Store {
@@ -135,7 +145,8 @@ pub fn import_shard(
     progress: &dyn Progress,
 ) -> Result<()> {
     let study = StudyFiles::inspect(sheet, settings)?;
-    match StoreFolder::claim(dir, study.fingerprint()?, overwrite, FolderLock::shared)? {
+    match StoreFolder::claim(dir, study.fingerprint(&Filter::new(settings)?)?, overwrite, FolderLock::shared)?
+    {
         Claim::Finished(_) => Ok(()),
         Claim::Locked(folder) => study.parse(&folder.parts, |file| shard.holds(file), progress),
     }

@@ -21,6 +21,7 @@ mod scans;
 mod sites;
 mod space;
 mod tiles;
+mod unlisted;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -106,6 +107,7 @@ impl Run {
         let (folder, identity, test) = folder::find(folder)?;
         let store = identity.open_store(&folder)?;
         if !shared {
+            folder::adopt(&folder, &identity)?;
             identity.tests.iter().try_for_each(|test| folder::sweep(&folder.join(test)))?;
         }
         let run = Self::new(folder, identity, store, lock.into())?;
@@ -147,6 +149,9 @@ impl Run {
     /// The second pass: writes each test's tables and report. Nothing is sampled, but another δ or a
     /// stricter level repeats the relabellings.
     pub fn call(&self, thresholds: &Thresholds, progress: &dyn Progress) -> Result<Vec<Summary>> {
+        let tests = &self.identity.tests[self.chosen.clone()];
+        folder::protect_inputs(&self.folder, tests, thresholds.regions.as_deref().into_iter())?;
+        folder::protect_others(&self.folder, tests)?;
         self.identity.warnings.iter().filter(|_| self.is_reopened).for_each(|warning| progress.warn(warning));
         let summaries = self
             .chosen
@@ -155,6 +160,11 @@ impl Run {
             .collect::<Result<Vec<_>>>()?;
         self.write_reports(&summaries, progress)?;
         Ok(summaries)
+    }
+
+    /// The settings of the run in a folder, without opening it. None if it holds no run that can be read.
+    pub fn settings_in(folder: &Path) -> Option<Settings> {
+        folder::find(folder).ok().map(|(_, identity, _)| identity.settings)
     }
 
     /// The settings, with their defaults filled in.

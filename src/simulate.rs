@@ -14,12 +14,17 @@ use flate2::{Compression, write::GzEncoder};
 
 use crate::design::DesignSettings;
 use crate::disk::files::{self, AtomicFile};
+use crate::disk::ledger::{Ledger, has_mark};
 use crate::disk::parallel::{self, in_order};
 use crate::error::{AtPath, Result, refuse};
 use crate::input::ImportSettings;
 use crate::progress::Progress;
 use crate::run;
 use landscape::{Sample, Stretch};
+
+const SHEET: &str = "samples.csv";
+const TRUTH: &str = "truth.bed";
+const HEADER: &str = "sample,group,patient,age,sex,batch";
 
 /// What kind of files to write.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -121,6 +126,26 @@ impl Settings {
         Ok(())
     }
 
+    fn suffix(&self) -> &'static str {
+        if self.gzip { ".gz" } else { "" }
+    }
+
+    /// The settings that analyse this study, once it is written to `out`.
+    pub fn analysis(&self, out: &Path) -> run::Settings {
+        let matrix = (self.data == Data::Betas).then(|| out.join(format!("betas.tsv{}", self.suffix())));
+        let (design, test) = match self.design {
+            Plan::Groups => ("~ group", "group"),
+            Plan::Paired => ("~ group + (1|patient)", "group"),
+            Plan::Continuous => ("~ age", "age"),
+        };
+        run::Settings {
+            samples: out.join(SHEET),
+            design: DesignSettings { design: design.into(), test: vec![test.into()], ..Default::default() },
+            import: ImportSettings { matrix, ..Default::default() },
+            ..Default::default()
+        }
+    }
+
     /// Text as it goes into a data file. Gzip members can follow one another.
     fn encode(&self, text: String) -> std::io::Result<Vec<u8>> {
         if !self.gzip {
@@ -142,13 +167,28 @@ pub fn write(
     if !overwrite && files::occupant(out, &[])?.is_some() {
         refuse!("{} is not empty; choose another folder, or add --overwrite", out.display());
     }
-    let _lock = files::FolderLock::exclusive(out)?;
+    // Release 0.1 left its lock, but no ledger.
+    let is_unlisted = out.join(files::LOCK_FILE).exists()
+        && !Ledger::exists(out)
+        && out.join(TRUTH).exists()
+        && has_mark(&out.join(SHEET), HEADER.as_bytes());
     let (samples, batches) = (Sample::all(settings), Stretch::batches(settings));
-    let suffix = if settings.gzip { ".gz" } else { "" };
+    let (suffix, analysis) = (settings.suffix(), settings.analysis(out));
     let file_of = |sample: &Sample| format!("{}.cov{suffix}", sample.name);
-    let matrix = (settings.data == Data::Betas).then(|| out.join(format!("betas.tsv{suffix}")));
+    let matrix = &analysis.import.matrix;
+    let data = if matrix.is_some() {
+        vec![format!("betas.tsv{suffix}")]
+    } else {
+        samples.iter().map(file_of).collect()
+    };
+    let names = [vec![SHEET.into(), TRUTH.into()], data].concat();
+    if is_unlisted {
+        Ledger::adopt(out, names.iter().filter(|name| out.join(name).is_file()))?;
+    }
+    let (_lock, ()) = files::FolderLock::claim(out, || Ledger::read(out)?.check(&names))?;
+    Ledger::read(out)?.remove(&names)?;
     progress.begin("Simulating", (batches.len() * if matrix.is_some() { 1 } else { samples.len() }) as u64);
-    if let Some(path) = &matrix {
+    if let Some(path) = matrix {
         write_matrix(settings, path, &samples, &batches, progress)?;
     } else {
         parallel::map(&samples, |sample| {
@@ -156,7 +196,7 @@ pub fn write(
         })?;
     }
 
-    files::write_atomic(&out.join("truth.bed"), |file| {
+    files::write_atomic(&out.join(TRUTH), |file| {
         let mut regions = batches.iter().flatten().flat_map(|stretch| {
             stretch.landscape(settings).truth.into_iter().map(|region| (stretch.contig + 1, region))
         });
@@ -164,8 +204,8 @@ pub fn write(
             writeln!(file, "chr{contig}\t{start}\t{end}\t{difference:.4}")
         })
     })?;
-    files::write_atomic(&out.join("samples.csv"), |file| {
-        writeln!(file, "sample,group,patient,age,sex,batch{}", if matrix.is_some() { "" } else { ",path" })?;
+    files::write_atomic(&out.join(SHEET), |file| {
+        writeln!(file, "{HEADER}{}", if matrix.is_some() { "" } else { ",path" })?;
         samples.iter().try_for_each(|sample| {
             writeln!(
                 file,
@@ -174,17 +214,7 @@ pub fn write(
             )
         })
     })?;
-    let (design, test) = match settings.design {
-        Plan::Groups => ("~ group", "group"),
-        Plan::Paired => ("~ group + (1|patient)", "group"),
-        Plan::Continuous => ("~ age", "age"),
-    };
-    Ok(run::Settings {
-        samples: out.join("samples.csv"),
-        design: DesignSettings { design: design.into(), test: vec![test.into()], ..Default::default() },
-        import: ImportSettings { matrix, ..Default::default() },
-        ..Default::default()
-    })
+    Ok(analysis)
 }
 
 fn write_counts(

@@ -56,6 +56,12 @@ pub struct Input {
     pub format: String,
     /// The rows taken from it, before strands were pooled and loci filtered.
     pub records: u64,
+    /// The sample whose file it is, unless it is a matrix or release 0.1 imported it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<String>,
+    /// A checksum of its size and some of its content, unless release 0.1 imported it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<u64>,
 }
 
 /// Some loci of some samples. Sample `s` at locus `l` is at `s * positions.len() + l`.

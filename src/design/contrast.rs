@@ -1,6 +1,6 @@
 //! What is tested: weighted sums of the model's predictions for cells of the design.
 
-use super::formula::{Formula, Term};
+use super::formula::{Formula, Function, Term};
 use super::variable::find;
 use super::{Design, DesignSettings, expression};
 use crate::error::{Result, refuse};
@@ -49,6 +49,8 @@ pub struct Contrast {
     pub groups: Vec<ComparedGroup>,
     /// Of two groups that are simply compared, the one in which a positive difference is higher.
     pub raised_group: Option<usize>,
+    /// A group with under two samples where the other variables are held. The groups then keep all theirs.
+    pub(super) thin_group: Option<String>,
     /// Whether a continuous variable is tested.
     pub is_slope: bool,
     /// The tested variables, by their place in [`Design::variables`].
@@ -96,13 +98,17 @@ impl Design {
     }
 
     fn test(&self, text: &str) -> Result<Contrast> {
-        let names: Vec<_> = self.formula.variables.iter().map(|variable| &variable.column).collect();
+        let (names, columns): (Vec<_>, Vec<_>) =
+            self.formula.variables.iter().map(|variable| (&variable.name, &variable.column)).unzip();
         let named = Formula::parse(text).ok().filter(|named| named.fixed.len() == 2).and_then(|named| {
             let own = |variable| self.formula.variables.iter().position(|known| known == variable);
             named
                 .variables
                 .iter()
-                .map(|variable| own(variable).or_else(|| find(&names, &variable.column)))
+                .map(|variable| {
+                    let by_column = || find(&columns, &variable.name);
+                    own(variable).or_else(|| find(&names, &variable.name)).or_else(by_column)
+                })
                 .collect::<Option<Term>>()
         });
         let is_named = |term: &&Term| {
@@ -138,30 +144,32 @@ impl Design {
         self.contrast(&self.formula.name(term), differences)
     }
 
-    /// A number's interquartile range, or each pair of a factor's levels.
-    pub(super) fn steps(&self, variable: usize) -> Vec<Difference> {
-        let step = |label, low: f64, high: f64, span| Difference {
-            label,
-            cells: vec![(-1.0, vec![(variable, low)]), (1.0, vec![(variable, high)])],
-            span,
+    /// The change across a number's interquartile range. None for a factor.
+    pub(super) fn slope(&self, variable: usize) -> Option<Difference> {
+        let (low, high) = self.values[variable].quartiles()?;
+        let name = self.formula.variables[variable].argument();
+        let label = format!("the change as {name} rises from {} to {}", rounded(low), rounded(high));
+        Some(Difference { span: high - low, ..Difference::step(label, variable, low, high) })
+    }
+
+    /// A slope, or each pair of a factor's levels, or of enough points to span a curve.
+    fn steps(&self, variable: usize) -> Vec<Difference> {
+        let (values, function) = (&self.values[variable], &self.formula.variables[variable].function);
+        let points: Vec<(String, f64)> = match (values.factor(), function) {
+            (Some(factor), _) => factor.levels.iter().cloned().zip((0..).map(f64::from)).collect(),
+            (None, Function::Curve(.., degrees @ 2..)) => {
+                values.spread(2 * degrees + 1).into_iter().map(|point| (rounded(point), point)).collect()
+            }
+            _ => return Vec::from_iter(self.slope(variable)),
         };
-        if let Some((low, high)) = self.values[variable].quartiles() {
-            let label = format!(
-                "the change as {} rises from {} to {}",
-                self.formula.variables[variable],
-                rounded(low),
-                rounded(high)
-            );
-            return vec![step(label, low, high, high - low)];
-        }
-        let levels = self.values[variable].factor().map_or(&[][..], |factor| &factor.levels);
-        let pairs = (0..levels.len()).flat_map(|high| (0..high).map(move |low| (low, high)));
-        pairs
-            .take(MOST_COMPARISONS + 1)
-            .map(|(low, high)| {
-                step(format!("{} minus {}", levels[high], levels[low]), low as f64, high as f64, 1.0)
-            })
-            .collect()
+        let pairs = points
+            .iter()
+            .enumerate()
+            .flat_map(|(index, high)| points[..index].iter().map(move |low| (low, high)));
+        let step = |(low, high): (&(String, f64), &(String, f64))| {
+            Difference::step(format!("{} minus {}", high.0, low.0), variable, low.1, high.1)
+        };
+        pairs.take(MOST_COMPARISONS + 1).map(step).collect()
     }
 
     fn contrast(&self, name: &str, differences: Vec<Difference>) -> Result<Contrast> {
@@ -197,10 +205,33 @@ impl Design {
             [comparison] => comparison.label.clone(),
             _ => format!("any difference by {name}, reported as the largest pairwise one"),
         };
-        for &(variable, value) in &held {
+        let conditions: DesignCell = held
+            .iter()
+            .copied()
+            .filter(|&(variable, _)| self.depends_on(variable, &differences, &held))
+            .collect();
+        for &(variable, value) in &conditions {
             let value =
                 self.values[variable].factor().map_or(rounded(value), |factor| factor.levels[0].clone());
-            description += &format!(", where {} is {value}", self.formula.variables[variable]);
+            description += &format!(", where {} is {value}", self.formula.variables[variable].argument());
+        }
+        for (index, other) in self.formula.variables.iter().enumerate() {
+            let is_kin = |&tested: &usize| self.formula.variables[tested].column == other.column;
+            let is_fixed = self.formula.fixed.iter().any(|term| term.contains(&index));
+            if is_fixed && !variables.contains(&index) && variables.iter().any(is_kin) {
+                description += &format!(", with {other} held fixed");
+            }
+        }
+        let mut groups = self.groups(name, cells())?;
+        let is_at_conditions = |&sample: &usize| {
+            let is_met = |&(variable, value): &(usize, f64)| self.values[variable].at(sample) == value;
+            conditions.iter().filter(|(variable, _)| self.values[*variable].factor().is_some()).all(is_met)
+        };
+        let is_thin =
+            |group: &&ComparedGroup| group.samples.iter().copied().filter(is_at_conditions).count() < 2;
+        let thin_group = groups.iter().find(is_thin).map(|group| group.name.clone());
+        if thin_group.is_none() {
+            groups.iter_mut().for_each(|group| group.samples.retain(is_at_conditions));
         }
         let is_slope = variables.iter().any(|&variable| self.values[variable].factor().is_none());
         // Groups come in the order of their cells.
@@ -217,10 +248,28 @@ impl Design {
             description,
             comparisons,
             directions,
-            groups: self.groups(name, cells())?,
+            groups,
+            thin_group,
             raised_group,
             is_slope,
             variables,
+        })
+    }
+
+    /// Whether the differences change with the value at which one of the `held` variables is held.
+    fn depends_on(&self, variable: usize, differences: &[Difference], held: &DesignCell) -> bool {
+        let others = match self.values[variable].factor() {
+            Some(factor) => (1..factor.levels.len()).map(|level| level as f64).collect(),
+            None => self.values[variable].spread(3),
+        };
+        differences.iter().any(|difference| {
+            let weights = self.comparison(difference, held).weights;
+            others.iter().any(|&value| {
+                let mut change =
+                    self.comparison(difference, &[&[(variable, value)], &held[..]].concat()).weights;
+                add_scaled(&mut change, -1.0, &weights);
+                dot(&change, &change) > 1e-16 * dot(&weights, &weights)
+            })
         })
     }
 
@@ -291,6 +340,10 @@ impl Design {
 }
 
 impl Difference {
+    fn step(label: String, variable: usize, low: f64, high: f64) -> Self {
+        Self { label, cells: vec![(-1.0, vec![(variable, low)]), (1.0, vec![(variable, high)])], span: 1.0 }
+    }
+
     /// The difference of differences.
     pub(super) fn across(&self, other: &Self) -> Self {
         let crossed = |(left, first): &(f64, DesignCell), (right, second): &(f64, DesignCell)| {

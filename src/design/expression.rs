@@ -14,6 +14,9 @@ pub(super) fn parse(text: &str, design: &Design) -> Result<Difference> {
     let mut tokens = Tokens::new("--contrast", text)?;
     let parts = sum(&mut tokens, design)?;
     tokens.end("write it like 'liver - (lung + skin)/2'")?;
+    if !parts.iter().all(|(weight, _)| *weight == 0.0 || (1e-6..=1e6).contains(&weight.abs())) {
+        return Err(tokens.fault("a weight must be from 0.000001 to 1,000,000 in size"));
+    }
     // Slopes of one variable keep its interquartile range; a mixture is taken per unit.
     let span = if parts.iter().all(|(_, part)| part.span == parts[0].1.span) { parts[0].1.span } else { 1.0 };
     let weighted = |(weight, part): (f64, Difference)| {
@@ -89,12 +92,14 @@ fn atom(tokens: &mut Tokens, design: &Design) -> Result<Difference> {
     let mut found = Vec::new();
     let mut known = Vec::new();
     for (index, variable) in design.formula.variables.iter().enumerate() {
-        let column = &variable.column;
+        // `age` is the plain column where there is one, and otherwise a function of it.
+        let is_taken = design.formula.variables.iter().any(|other| other.name == variable.column);
+        let column = if is_taken { &variable.name } else { &variable.column };
         match design.values[index].factor() {
             _ if !design.formula.fixed.iter().any(|term| term.contains(&index)) => {}
             None => {
                 known.push(column.clone());
-                found.extend(find(&[column], &word).and_then(|_| design.steps(index).pop()));
+                found.extend(find(&[column], &word).and_then(|_| design.slope(index)));
             }
             Some(factor) => {
                 for (code, level) in factor.levels.iter().enumerate() {

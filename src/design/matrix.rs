@@ -1,6 +1,9 @@
 //! The model matrix, with R's treatment coding.
 
-use super::formula::{Formula, Term};
+use std::sync::Arc;
+
+use super::curve::Curve;
+use super::formula::{Formula, Function, Term};
 use super::variable::Values;
 use crate::error::{Result, refuse};
 use crate::numeric::linear::{Basis, dot, least_squares};
@@ -8,11 +11,20 @@ use crate::numeric::linear::{Basis, dot, least_squares};
 /// The model matrix may have this many columns.
 const MOST_COLUMNS: usize = 2000;
 
+/// What a regressor takes of one variable.
+#[derive(Debug, Clone)]
+enum Part {
+    Number,
+    /// The indicator of a level.
+    Level(usize),
+    /// One of a curve's columns.
+    Curve(Arc<Curve>, usize),
+}
+
 /// A column of the model matrix: a product of indicators and numbers.
 #[derive(Debug, Clone)]
 pub(super) struct Regressor {
-    /// Each variable, with the level that it indicates if it is a factor.
-    parts: Vec<(usize, Option<usize>)>,
+    parts: Vec<(usize, Part)>,
     /// Subtracted from the product where the intercept absorbs it, to keep the fit well conditioned.
     centre: f64,
 }
@@ -20,8 +32,10 @@ pub(super) struct Regressor {
 impl Regressor {
     /// The column's value where each variable has `value(variable)`.
     pub fn at(&self, value: impl Fn(usize) -> f64) -> f64 {
-        let part = |&(variable, level): &(usize, Option<usize>)| {
-            level.map_or(value(variable), |level| f64::from(value(variable) == level as f64))
+        let part = |(variable, part): &(usize, Part)| match part {
+            Part::Number => value(*variable),
+            Part::Level(level) => f64::from(value(*variable) == *level as f64),
+            Part::Curve(curve, column) => curve.at(*column, value(*variable)),
         };
         self.parts.iter().map(part).product::<f64>() - self.centre
     }
@@ -32,53 +46,73 @@ impl Regressor {
 
     /// R's name for the column; empty for the intercept.
     pub fn name(&self, formula: &Formula, values: &[Values]) -> String {
-        let part = |&(variable, level): &(usize, Option<usize>)| {
-            let level =
-                values[variable].factor().zip(level).map_or("", |(factor, level)| &factor.levels[level]);
-            format!("{}{level}", formula.variables[variable])
+        let part = |(variable, part): &(usize, Part)| match (part, values[*variable].factor()) {
+            (Part::Level(level), Some(factor)) => {
+                format!("{}{}", formula.variables[*variable], factor.levels[*level])
+            }
+            (Part::Curve(_, column), _) => format!("{}{}", formula.variables[*variable], column + 1),
+            _ => formula.variables[*variable].to_string(),
         };
         self.parts.iter().map(part).collect::<Vec<_>>().join(":")
     }
 
-    fn term(&self) -> Term {
-        self.parts.iter().map(|&(variable, _)| variable).collect()
+    pub fn term(&self) -> Term {
+        self.parts.iter().map(|(variable, _)| *variable).collect()
     }
 }
 
-/// The columns of `terms`. A factor leaves out its reference level where the term without that
-/// factor is present too.
-pub(super) fn columns(terms: &[Term], values: &[Values], centred: bool) -> Result<Vec<Regressor>> {
+/// Every part of a variable.
+fn parts(formula: &Formula, values: &[Values], variable: usize) -> Result<Vec<Part>> {
+    Ok(match (&values[variable], &formula.variables[variable].function) {
+        (Values::Levels(factor), _) => (0..factor.levels.len()).map(Part::Level).collect(),
+        (Values::Numbers(numbers), &Function::Curve(_, shape, degrees)) => {
+            let Some(curve) = Curve::new(shape, degrees, numbers).map(Arc::new) else {
+                refuse!(
+                    "{} has too few distinct values for so many columns; lower the number",
+                    formula.variables[variable]
+                );
+            };
+            (0..curve.degrees()).map(|column| Part::Curve(curve.clone(), column)).collect()
+        }
+        _ => vec![Part::Number],
+    })
+}
+
+/// The columns of `terms`. As in R, a factor leaves out its reference level where an earlier term
+/// holds the rest of its term, but for the first factor of a model without an intercept.
+pub(super) fn columns(
+    formula: &Formula,
+    terms: &[Term],
+    values: &[Values],
+    centred: bool,
+) -> Result<Vec<Regressor>> {
     let mut has_constant = terms.contains(&Term::new());
     let mut columns = Vec::new();
-    for term in terms {
-        let centre = match term[..] {
-            [variable] if centred && has_constant => values[variable].typical(),
-            _ => 0.0,
-        };
-        let mut own = vec![Regressor { parts: Vec::new(), centre }];
+    for (index, term) in terms.iter().enumerate() {
+        let mut own = vec![Regressor { parts: Vec::new(), centre: 0.0 }];
         for &variable in term {
-            let margin: Term = term.iter().copied().filter(|&other| other != variable).collect();
-            let levels: Vec<_> = values[variable].factor().map_or(vec![None], |factor| {
-                let covered = if margin.is_empty() {
-                    std::mem::replace(&mut has_constant, true)
-                } else {
-                    terms.contains(&margin)
-                };
-                (usize::from(covered)..factor.levels.len()).map(Some).collect()
-            });
-            if columns.len() + own.len() * levels.len() > MOST_COLUMNS {
+            let mut parts = parts(formula, values, variable)?;
+            let holds_rest =
+                |earlier: &Term| term.iter().all(|other| *other == variable || earlier.contains(other));
+            if values[variable].factor().is_some()
+                && std::mem::replace(&mut has_constant, true)
+                && terms[..index].iter().any(holds_rest)
+            {
+                parts.remove(0);
+            }
+            let is_centred = centred && has_constant && term.len() == 1 && matches!(parts[0], Part::Number);
+            let centre = if is_centred { values[variable].typical() } else { 0.0 };
+            if columns.len() + own.len() * parts.len() > MOST_COLUMNS {
                 refuse!(
                     "the design has more than {MOST_COLUMNS} columns; make a factor with many levels a random term, as in (1|patient)"
                 );
             }
-            let extended = |column: &Regressor, level| Regressor {
-                parts: [&column.parts[..], &[(variable, level)]].concat(),
+            let extended = |column: &Regressor, part: &Part| Regressor {
+                parts: [&column.parts[..], &[(variable, part.clone())]].concat(),
                 centre,
             };
-            own = levels
-                .iter()
-                .flat_map(|&level| own.iter().map(move |column| extended(column, level)))
-                .collect();
+            own =
+                parts.iter().flat_map(|part| own.iter().map(move |column| extended(column, part))).collect();
         }
         columns.extend(own);
     }
@@ -92,7 +126,7 @@ pub(super) fn independent_columns(
     values: &[Values],
     samples: usize,
 ) -> Result<Vec<Regressor>> {
-    let all = columns(&formula.fixed, values, true)?;
+    let all = columns(formula, &formula.fixed, values, true)?;
     let mut basis = Basis::default();
     let mut kept: Vec<Regressor> = Vec::new();
     let mut dropped = Vec::new();

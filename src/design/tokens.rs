@@ -5,6 +5,9 @@ use crate::error::{Error, Result};
 /// Parentheses may nest this deep.
 const DEEPEST: usize = 20;
 
+/// More would be a typing accident, and could exhaust the stack.
+const MOST_TOKENS: usize = 5000;
+
 #[derive(Debug)]
 struct Token {
     text: String,
@@ -19,15 +22,28 @@ pub(super) struct Tokens {
     source: String,
     /// In reverse order.
     rest: Vec<Token>,
+    taken: Vec<String>,
 }
 
 fn in_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '.' || letter == '_'
 }
 
+/// The length of the word that starts `text`. A number's exponent may have a sign.
+fn word_length(text: &str) -> usize {
+    let end =
+        |from: usize| text[from..].find(|letter| !in_word(letter)).map_or(text.len(), |length| from + length);
+    match end(0) {
+        sign if text[sign..].starts_with(['+', '-']) && text[..end(sign + 1)].parse::<f64>().is_ok() => {
+            end(sign + 1)
+        }
+        length => length,
+    }
+}
+
 impl Tokens {
     pub fn new(option: &str, text: &str) -> Result<Self> {
-        let mut tokens = Self { source: format!("{option} '{text}'"), rest: Vec::new() };
+        let mut tokens = Self { source: format!("{option} '{text}'"), rest: Vec::new(), taken: Vec::new() };
         let (mut text, mut depth) = (text.trim(), 0_usize);
         while let Some(first) = text.chars().next() {
             let quoted = matches!(first, '`' | '"' | '\'');
@@ -36,9 +52,10 @@ impl Tokens {
                     .split_once(first)
                     .ok_or_else(|| tokens.fault(&format!("a {first} is not closed")))?
             } else if in_word(first) {
-                text.split_at(text.find(|letter| !in_word(letter)).unwrap_or(text.len()))
+                text.split_at(word_length(text))
             } else {
-                text.split_at(first.len_utf8())
+                let sign = ["%in%", "<=", ">=", "==", "!="].into_iter().find(|sign| text.starts_with(sign));
+                text.split_at(sign.map_or(first.len_utf8(), str::len))
             };
             depth = (depth + usize::from(first == '(')).saturating_sub(usize::from(first == ')'));
             if depth > DEEPEST {
@@ -46,6 +63,9 @@ impl Tokens {
             }
             tokens.rest.push(Token { text: word.into(), quoted });
             text = rest.trim_start();
+        }
+        if tokens.rest.len() > MOST_TOKENS {
+            return Err(Error::Refused(format!("{option} has more than {MOST_TOKENS} words and signs")));
         }
         tokens.rest.reverse();
         Ok(tokens)
@@ -63,7 +83,31 @@ impl Tokens {
 
     /// Consumes the next token if it is `sign`.
     pub fn take(&mut self, sign: &str) -> bool {
-        self.rest.pop_if(|token| !token.quoted && token.text == sign).is_some()
+        self.take_all(&[sign])
+    }
+
+    /// Consumes the next tokens if they are all of these.
+    pub fn take_all(&mut self, signs: &[&str]) -> bool {
+        let next = self.rest.iter().rev().take(signs.len()).map(|token| (token.text.as_str(), token.quoted));
+        let found = next.eq(signs.iter().map(|&sign| (sign, false)));
+        if found {
+            signs.iter().for_each(|_| self.advance());
+        }
+        found
+    }
+
+    fn advance(&mut self) {
+        self.taken.extend(self.rest.pop().map(|token| token.text));
+    }
+
+    /// How many tokens are consumed.
+    pub fn place(&self) -> usize {
+        self.taken.len()
+    }
+
+    /// Those consumed since a [`Self::place`], without spaces.
+    pub fn since(&self, place: usize) -> String {
+        self.taken[place..].concat()
     }
 
     pub fn expect(&mut self, sign: &str) -> Result<()> {
@@ -72,15 +116,17 @@ impl Tokens {
 
     /// Consumes a name.
     pub fn word(&mut self, wanted: &str) -> Result<String> {
-        let word = self.rest.pop_if(|token| token.quoted || token.text.starts_with(in_word));
-        word.map(|token| token.text).ok_or_else(|| self.unexpected(wanted))
+        let word = self.rest.last().filter(|token| token.quoted || token.text.starts_with(in_word));
+        let word = word.map(|token| token.text.clone()).ok_or_else(|| self.unexpected(wanted))?;
+        self.advance();
+        Ok(word)
     }
 
     /// Consumes the next token if it is a number.
     pub fn number(&mut self) -> Option<f64> {
         let token = self.rest.last().filter(|token| !token.quoted)?;
         let number = token.text.parse().ok().filter(|number: &f64| number.is_finite())?;
-        self.rest.pop();
+        self.advance();
         Some(number)
     }
 

@@ -1,8 +1,12 @@
 //! The sample sheet's columns as factors and numbers.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::formula::{Formula, Function};
+use super::arithmetic::Arithmetic;
+use super::doubts;
+use super::formula::{Formula, Function, Variable};
 use crate::error::{Error, Result, refuse};
 use crate::input::sheet::Sheet;
 use crate::numeric::linear::quantile;
@@ -109,6 +113,16 @@ impl Values {
         }
     }
 
+    /// The levels by which it groups samples in a random term, where numbers are labels.
+    pub(super) fn as_grouping(&self) -> Factor {
+        match self {
+            Self::Levels(factor) => factor.clone(),
+            Self::Numbers(numbers) => {
+                Factor::new(String::new(), &Vec::from_iter(numbers.iter().map(f64::to_string)))
+            }
+        }
+    }
+
     /// A sample's number, or its level's index.
     pub(super) fn at(&self, sample: usize) -> f64 {
         match self {
@@ -125,6 +139,18 @@ impl Values {
         }
     }
 
+    /// Up to `count` of a number's distinct values, evenly spread from the least to the greatest.
+    pub(super) fn spread(&self, count: usize) -> Vec<f64> {
+        let Self::Numbers(numbers) = self else { return Vec::new() };
+        let mut distinct = numbers.clone();
+        distinct.sort_by(f64::total_cmp);
+        distinct.dedup();
+        let mut chosen: Vec<_> =
+            (0..count).map(|step| distinct[step * (distinct.len() - 1) / (count - 1)]).collect();
+        chosen.dedup();
+        chosen
+    }
+
     /// A number's quartiles, or its extremes when they coincide.
     pub(super) fn quartiles(&self) -> Option<(f64, f64)> {
         let Self::Numbers(numbers) = self else { return None };
@@ -139,16 +165,17 @@ impl Values {
 pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> Result<Vec<Values>> {
     let mut all = Vec::new();
     for (index, variable) in formula.variables.iter().enumerate() {
-        let column = &variable.column;
-        let groups = variable.function == Function::Factor
-            || formula.random.iter().any(|term| term.grouping.contains(&index));
-        all.push(match (if groups { None } else { sheet.numbers(column)? }, variable.function) {
-            (None, Function::Log) => refuse!("log({column}) needs numbers, but '{column}' is a factor"),
-            (None, _) => Values::Levels(Factor::read(column, sheet)?),
-            (Some(numbers), function) => from_numbers(column, numbers, function, sheet)?,
+        let mut effects = formula.fixed.iter().chain(formula.random.iter().flat_map(|term| &term.effects));
+        let (column, is_effect) = (&variable.column, effects.any(|term| term.contains(&index)));
+        all.push(match &variable.function {
+            Function::None if is_effect => plain(column, sheet)?,
+            Function::None | Function::Factor => Values::Levels(Factor::read(column, sheet)?),
+            Function::Computed(arithmetic) | Function::Curve(arithmetic, ..) => {
+                computed(variable, arithmetic, sheet)?
+            }
         });
     }
-    let names: Vec<_> = formula.variables.iter().map(|variable| &variable.column).collect();
+    let names: Vec<_> = formula.variables.iter().map(|variable| &variable.name).collect();
     for reference in references {
         let Some((column, level)) =
             reference.split_once('=').map(|(column, level)| (column.trim(), level.trim()))
@@ -168,28 +195,45 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
     Ok(all)
 }
 
-fn from_numbers(column: &str, numbers: Vec<f64>, function: Function, sheet: &Sheet) -> Result<Values> {
-    let mut distinct = numbers.clone();
-    distinct.sort_by(f64::total_cmp);
-    distinct.dedup();
-    if distinct.len() < 2 {
-        return Err(constant(column, sheet));
+/// A column whose cells decide its type.
+fn plain(column: &str, sheet: &Sheet) -> Result<Values> {
+    let as_factor = || Factor::read(column, sheet).map(Values::Levels);
+    let Some(numbers) = sheet.numbers(column)? else {
+        return doubts::check_text(column, sheet).and_then(|()| as_factor());
+    };
+    if doubts::are_labels(column, &numbers, sheet)? {
+        return as_factor();
     }
-    if function == Function::Log {
-        if let Some(sample) = numbers.iter().position(|&number| number <= 0.0) {
-            let problem = format!(
-                "log({column}) needs positive numbers, but sample '{}' has {}",
-                sheet.samples()[sample],
-                numbers[sample]
-            );
-            return Err(Error::at_line(sheet.path(), sheet.line(sample), problem));
-        }
-        return Ok(Values::Numbers(numbers.into_iter().map(libm::log).collect()));
+    let other =
+        numbers.iter().position(|&number| number != numbers[0]).ok_or_else(|| constant(column, sheet))?;
+    if numbers.iter().any(|number| ![numbers[0], numbers[other]].contains(number)) {
+        return Ok(Values::Numbers(numbers));
     }
     // A column of two numbers, such as 0 and 1, codes two groups.
-    Ok(if distinct.len() == 2 {
-        Values::Levels(Factor::new(column.into(), &numbers.iter().map(f64::to_string).collect::<Vec<_>>()))
-    } else {
-        Values::Numbers(numbers)
-    })
+    let cells = sheet.column(column)?;
+    let labels = numbers.iter().map(|&number| cells[if number == numbers[0] { 0 } else { other }].to_owned());
+    Ok(Values::Levels(Factor::new(column.into(), &labels.collect::<Vec<_>>())))
+}
+
+fn computed(variable: &Variable, arithmetic: &Arithmetic, sheet: &Sheet) -> Result<Values> {
+    let mut columns = HashMap::new();
+    for column in arithmetic.columns() {
+        let Some(numbers) = sheet.numbers(column)? else {
+            refuse!("{variable} needs numbers, but '{column}' is text")
+        };
+        columns.insert(column, numbers);
+    }
+    let numbers = arithmetic.evaluate(&columns, sheet.samples().len());
+    if let Some(sample) = numbers.iter().position(|number| !number.is_finite()) {
+        let (column, problem) = (&variable.column, format!(", for which {variable} is not a finite number"));
+        return Err(sheet.fault(sample, column, sheet.column(column)?[sample], &problem));
+    }
+    if numbers.iter().all(|&number| number == numbers[0]) {
+        return Err(constant(&variable.name, sheet));
+    }
+    let Function::Computed(Arithmetic::Logical(_)) = variable.function else {
+        return Ok(Values::Numbers(numbers));
+    };
+    let labels: Vec<_> = numbers.iter().map(|&truth| ["FALSE", "TRUE"][truth as usize].to_owned()).collect();
+    Ok(Values::Levels(Factor::new(variable.name.clone(), &labels)))
 }

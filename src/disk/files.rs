@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::hash::Hasher;
-use std::io::{self, BufRead, BufWriter, Write};
+use std::io::{self, BufRead, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_64;
 
+use super::ledger;
 use crate::error::{AtPath, Error, Result, refuse};
 
 /// Ends the name of a file that is still being written.
@@ -50,11 +51,30 @@ impl AtomicFile {
         self.writer.flush().and_then(|()| self.writer.get_ref().sync_data()).at(&self.path)
     }
 
-    /// Moves the finished file into place.
+    /// Moves a finished result into place, unless that would replace a file that is not in the
+    /// folder's [`ledger`].
     pub fn commit(self) -> Result<()> {
+        commit_all([self], || Ok(()))
+    }
+
+    /// Moves a working file into place. It lies in a folder of ours, and has a checksum of its own.
+    pub fn commit_working(self) -> Result<()> {
         self.writer.into_inner().map_err(io::Error::from).at(&self.path)?;
         self.partial.persist(&self.path).map_err(io::Error::from).at(&self.path)
     }
+}
+
+/// Commits results that belong together, in their order. Only when all of them are on the disk and none
+/// is refused does `remove_earlier` clear the way.
+pub fn commit_all(
+    results: impl IntoIterator<Item = AtomicFile>,
+    remove_earlier: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let mut results: Vec<_> = results.into_iter().collect();
+    results.iter_mut().try_for_each(AtomicFile::sync)?;
+    results.iter().try_for_each(|result| ledger::enter(&result.path, &result.partial))?;
+    remove_earlier()?;
+    results.into_iter().try_for_each(AtomicFile::commit_working)
 }
 
 impl Write for AtomicFile {
@@ -67,13 +87,13 @@ impl Write for AtomicFile {
     }
 }
 
-impl io::Seek for AtomicFile {
+impl Seek for AtomicFile {
     fn seek(&mut self, place: io::SeekFrom) -> io::Result<u64> {
         self.writer.seek(place)
     }
 }
 
-/// Writes a whole file atomically.
+/// Writes a whole result atomically.
 pub fn write_atomic(path: &Path, fill: impl FnOnce(&mut AtomicFile) -> io::Result<()>) -> Result<()> {
     let mut file = AtomicFile::create(path)?;
     fill(&mut file).at(path)?;
@@ -120,6 +140,50 @@ pub fn checksum_file(path: &Path) -> Result<u64> {
     Ok(hash.finish())
 }
 
+/// A checksum of a file's length and of up to `most` of its bytes, from start to end in even steps.
+pub fn sampled_checksum(path: &Path, most: u64) -> Result<u64> {
+    const PIECE: u64 = 1 << 16;
+    let mut file = File::open(path).at(path)?;
+    let length = file.metadata().at(path)?.len();
+    let (pieces, mut sum) = (length.min(most).div_ceil(PIECE), length);
+    let mut bytes = vec![0; length.min(PIECE) as usize];
+    for piece in 0..pieces {
+        let start = (length - bytes.len() as u64) * piece / (pieces - 1).max(1);
+        file.seek(io::SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes)).at(path)?;
+        sum = keyed_checksum(&bytes, sum);
+    }
+    Ok(sum)
+}
+
+/// The relative path from a folder to a file or folder, if both exist.
+pub fn way(from: &Path, to: &Path) -> Option<PathBuf> {
+    let (from, to) = (from.canonicalize().ok()?, to.canonicalize().ok()?);
+    let (steps, rest) = from
+        .ancestors()
+        .enumerate()
+        .find_map(|(steps, above)| Some((steps, to.strip_prefix(above).ok()?)))?;
+    Some(std::iter::repeat_n(Path::new(".."), steps).chain([rest]).collect())
+}
+
+/// Replaces the path of a pipe with that of a copy, which can be read again while the result is held.
+pub fn spool(path: &mut PathBuf) -> Result<Option<tempfile::TempDir>> {
+    if path.metadata().map_or(true, |found| found.is_file() || found.is_dir()) {
+        return Ok(None);
+    }
+    let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let copy = folder.path().join(path.file_name().unwrap_or("piped".as_ref()));
+    io::copy(&mut File::open(&path).at(path)?, &mut File::create(&copy).at(&copy)?).at(&copy)?;
+    *path = copy;
+    Ok(Some(folder))
+}
+
+/// Removes a file, if it is there.
+pub fn remove_file(path: &Path) -> Result<()> {
+    fs::remove_file(path)
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        .at(path)
+}
+
 /// The names in a folder; none if it does not exist.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
     if !folder.exists() {
@@ -148,6 +212,14 @@ pub fn occupied(folder: &Path, holds: &str) -> Error {
     Error::Refused(format!("{} holds {holds}; choose another folder, or add --overwrite", folder.display()))
 }
 
+/// The refusal to replace someone else's file.
+pub fn foreign(path: &Path) -> Error {
+    Error::Refused(format!(
+        "{} was not written by methwave, so it is not replaced; move it, or choose another place for the output",
+        path.display()
+    ))
+}
+
 /// Fails unless `bytes`, read from `path`, have the `expected` checksum.
 pub fn verify(path: &Path, bytes: &[u8], expected: u64) -> Result<()> {
     if checksum(bytes) == expected {
@@ -172,19 +244,30 @@ pub fn map(path: &Path, range: Range<u64>) -> Result<Mmap> {
 
 /// Keeps other processes from writing to a folder. The system releases it when the process ends.
 #[derive(Debug)]
-pub struct FolderLock(Option<File>);
+pub struct FolderLock {
+    file: Option<File>,
+    /// The folder, if it was made for an exclusive lock. It goes again if nothing was put in it.
+    made: Option<PathBuf>,
+}
 
 impl Drop for FolderLock {
     fn drop(&mut self) {
+        if let Some(folder) = &self.made
+            && names_in(folder).is_ok_and(|names| names == [LOCK_FILE])
+        {
+            fs::remove_file(folder.join(LOCK_FILE)).and_then(|()| fs::remove_dir(folder)).ok();
+        }
         // Closing is not enough while a child process that is being started shares the file.
-        self.0.as_ref().map(File::unlock);
+        self.file.as_ref().map(File::unlock);
     }
 }
 
 impl FolderLock {
     /// Creates and locks `folder`, then removes the partial files of a killed process.
     pub fn exclusive(folder: &Path) -> Result<Self> {
-        let lock = Self::take(folder, File::try_lock)?;
+        let made = (!folder.exists()).then(|| folder.into());
+        let mut lock = Self::take(folder, File::try_lock)?;
+        lock.made = made;
         remove_partial_files(folder)?;
         Ok(lock)
     }
@@ -204,7 +287,7 @@ impl FolderLock {
             Err(Error::Io { source, .. })
                 if matches!(source.kind(), PermissionDenied | ReadOnlyFilesystem) =>
             {
-                Ok(Self(None))
+                Ok(Self { file: None, made: None })
             }
             other => other,
         }
@@ -215,22 +298,46 @@ impl FolderLock {
         let path = folder.join(LOCK_FILE);
         let file = File::options().read(true).append(true).create(true).open(&path).at(folder)?;
         match lock(&file) {
-            Ok(()) => Ok(Self(Some(file))),
+            Ok(()) => Ok(Self { file: Some(file), made: None }),
             Err(TryLockError::WouldBlock) => refuse!(
                 "another methwave process is working in {}; wait for it or choose another folder",
                 folder.display()
             ),
             // Some cluster file systems are mounted without locks. The checksums still keep runs apart.
-            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::Unsupported => {
-                Ok(Self(Some(file)))
+            Err(TryLockError::Error(error)) if lacks_locks(&error) => {
+                Ok(Self { file: Some(file), made: None })
             }
             Err(TryLockError::Error(error)) => Err(error).at(&path),
         }
     }
 }
 
+/// Whether the file system has no locks, or NFS no lock manager.
+fn lacks_locks(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    if error.raw_os_error() == Some(libc::ENOLCK) {
+        return true;
+    }
+    error.kind() == io::ErrorKind::Unsupported
+}
+
 /// Removes the unfinished files directly in `folder`.
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
     let partial = names_in(folder)?.into_iter().filter(|name| is_partial(name));
     partial.map(|name| folder.join(name)).try_for_each(|path| fs::remove_file(&path).at(&path))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_goes_on_without_a_lock_manager_but_not_after_other_faults() {
+        fn failing<const CODE: i32>(_: &File) -> Result<(), TryLockError> {
+            Err(TryLockError::Error(io::Error::from_raw_os_error(CODE)))
+        }
+        let folder = tempfile::tempdir().unwrap();
+        assert!(FolderLock::take(folder.path(), failing::<{ libc::ENOLCK }>).is_ok());
+        assert!(FolderLock::take(folder.path(), failing::<{ libc::EIO }>).is_err());
+    }
 }

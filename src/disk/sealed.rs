@@ -134,7 +134,7 @@ impl SealedWriter {
     /// Moves the finished file into place, and then its seal.
     pub fn commit(mut self) -> Result<()> {
         self.drain().at(&self.path)?;
-        self.file.commit()?;
+        self.file.commit_working()?;
         self.seal.save_under(&seal_path(&self.path), self.origin).map(drop)
     }
 }
@@ -203,7 +203,7 @@ pub trait Record: Serialize + DeserializeOwned {
     fn save(&self, path: &Path) -> Result<()> {
         let (mut file, _) = record_file(self, path, 0)?;
         file.sync()?;
-        file.commit()
+        file.commit_working()
     }
 
     /// Reads and checks a record that stands alone.
@@ -214,7 +214,7 @@ pub trait Record: Serialize + DeserializeOwned {
     /// Writes the record atomically. Returns its checksum, the origin of what is computed from it.
     fn save_under(&self, path: &Path, origin: u64) -> Result<u64> {
         let (file, checksum) = record_file(self, path, origin)?;
-        file.commit().map(|()| checksum)
+        file.commit_working().map(|()| checksum)
     }
 
     /// Reads and checks the record, and returns it with its checksum.

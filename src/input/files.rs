@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use super::MOST_THREADS;
 use super::matrix::Matrix;
+use super::merge::Filter;
 use super::part::Part;
+use super::provenance::{self, Stamp};
 use super::sample::SampleFile;
 use super::settings::{Format, ImportSettings, Values, spelling};
-use super::sheet::Sheet;
+use super::sheet::{ListedPath, Sheet};
 use super::sort::{RunBuffer, position_of};
 use crate::disk::{files, parallel};
-use crate::error::{AtPath, Error, Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::genome::manifest::Manifest;
 use crate::genome::packed::PackedGenome;
 use crate::progress::Progress;
@@ -28,7 +29,10 @@ pub enum Files {
 }
 
 pub struct StudyFiles<'a> {
+    sheet: &'a Sheet,
     pub samples: &'a [String],
+    /// The sample of each file, in ascending order. Empty for a matrix.
+    pub owners: Vec<usize>,
     pub settings: &'a ImportSettings,
     pub files: Files,
 }
@@ -36,16 +40,18 @@ pub struct StudyFiles<'a> {
 impl<'a> StudyFiles<'a> {
     /// Looks at the start of every file, so that most faults are found before any long work.
     pub fn inspect(sheet: &'a Sheet, settings: &'a ImportSettings) -> Result<Self> {
+        let mut owners = Vec::new();
         let files = if let Some(path) = &settings.matrix {
-            stamp(path)?;
+            provenance::require_file(path)?;
             Files::Matrix(Matrix::inspect(path, sheet, settings)?)
         } else {
-            let paths = sample_paths(sheet)?;
+            let paths: Vec<_>;
+            (paths, owners) = sample_paths(sheet)?.into_iter().unzip();
             Files::Samples(parallel::with_buffers(MOST_THREADS, paths.len(), |(), sample| {
                 SampleFile::inspect(&paths[sample], settings)
             })?)
         };
-        let study = Self { samples: sheet.samples(), settings, files };
+        let study = Self { sheet, samples: sheet.samples(), owners, settings, files };
         study.check_settings()?;
         Ok(study)
     }
@@ -68,9 +74,10 @@ impl<'a> StudyFiles<'a> {
                 "--modification needs nanopore files, not a matrix",
             ),
             (
-                limits_coverage && counts < self.samples.len(),
+                limits_coverage && counts < files.len().max(1),
                 "a coverage filter needs read counts for every sample",
             ),
+            (settings.sum_files && counts < files.len().max(1), "--sum-files needs files of read counts"),
             (
                 settings.values == Some(Values::Signal) && counts > 0,
                 "--values signal needs a matrix or bedGraph files",
@@ -146,20 +153,19 @@ impl<'a> StudyFiles<'a> {
         notes
     }
 
-    /// A checksum of the samples, the settings, and each file's name, size and time of change.
-    pub fn fingerprint(&self) -> Result<u64> {
-        let mut settings = self.settings.clone();
-        let ImportSettings { matrix, manifest, fasta, include, exclude, .. } = &mut settings;
-        let options = [matrix, manifest, fasta, include, exclude]
-            .map(|path| path.take().as_deref().map(stamp).transpose());
-        let options: Vec<_> = options.into_iter().collect::<Result<_>>()?;
-        let data: Vec<_> = self.paths().into_iter().map(stamp).collect::<Result<_>>()?;
+    /// A checksum of the samples, the settings, the loci that the filters name, and each file's [`Stamp`].
+    pub fn fingerprint(&self, filter: &Filter) -> Result<u64> {
+        let ImportSettings { coverage, manifest, fasta, .. } = self.settings;
+        let mut paths = self.paths();
+        paths.extend([coverage, manifest, fasta].into_iter().filter_map(Option::as_deref));
+        let stamps = parallel::map(&paths, |path| Stamp::new(path, self.sheet))?;
+        let settings = self.settings.with_paths(|_| PathBuf::new());
         let columns = if let Files::Matrix(matrix) = &self.files {
             matrix.columns.used().collect()
         } else {
             Vec::new()
         };
-        let identity = serde_json::to_vec(&(self.samples, settings, options, data, columns));
+        let identity = serde_json::to_vec(&(self.samples, &self.owners, settings, filter, stamps, columns));
         Ok(files::checksum(&identity.unwrap_or_default()))
     }
 
@@ -221,7 +227,7 @@ impl<'a> StudyFiles<'a> {
         };
         let lines = lines.unwrap_or_default();
         let problem = format!(
-            "{contig}:{} is a duplicate of line {} with other values; keep one row, or add them up",
+            "{contig}:{} is a duplicate of line {} with other values; keep one row, or add up the reads with --sum-files",
             position + u32::from(minus),
             lines.first().unwrap_or(&0)
         );
@@ -229,45 +235,27 @@ impl<'a> StudyFiles<'a> {
     }
 }
 
-/// A file's name, size and time of change.
-fn stamp(path: &Path) -> Result<(String, u64, u128)> {
-    let metadata = std::fs::metadata(path).at(path)?;
-    if !metadata.is_file() {
-        return Err(Error::input(
-            path,
-            "it is not a regular file; save the data to one, compressed if you like",
-        ));
-    }
-    let changed = metadata.modified().at(path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-    Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), metadata.len(), changed.as_nanos()))
-}
-
-/// Each sample's file. The paths in a sheet are relative to its folder.
-fn sample_paths(sheet: &Sheet) -> Result<Vec<PathBuf>> {
-    let Some(column) = ["path", "file"].into_iter().find(|name| sheet.has_column(name)) else {
-        let columns = list(sheet.columns());
-        let problem = format!(
-            "add a `path` column with each sample's file, or give --matrix; the columns are {columns}"
-        );
-        return Err(Error::input(sheet.path(), problem));
-    };
-    let folder = sheet.path().parent().unwrap_or(Path::new(""));
-    let paths: Vec<PathBuf> = sheet.complete(column)?.into_iter().map(|cell| folder.join(cell)).collect();
-    let mut owners = HashMap::new();
-    for (sample, path) in paths.iter().enumerate() {
+/// The files that a sheet lists, each of which exists and is listed once, and their samples.
+fn sample_paths(sheet: &Sheet) -> Result<Vec<(PathBuf, usize)>> {
+    let (mut paths, mut owners) = (Vec::new(), HashMap::new());
+    for ListedPath { sample, line, path } in sheet.paths()? {
+        let name = quote(&sheet.samples()[sample]);
+        let refusal = |problem: String| Error::at_line(sheet.path(), line, problem);
+        let path = path.ok_or_else(|| {
+            refusal(format!("the path of sample {name} is missing; fill it in or remove the sample"))
+        })?;
         let problem = match path.canonicalize().map(|real| owners.insert(real, sample)) {
             Err(error) => format!("cannot be opened ({error}); paths are relative to the sheet's folder"),
             Ok(Some(other)) => {
                 format!("is also that of {}; each sample needs its own", quote(&sheet.samples()[other]))
             }
             Ok(None) => {
-                stamp(path)?;
+                provenance::require_file(&path)?;
+                paths.push((path, sample));
                 continue;
             }
         };
-        let problem =
-            format!("{}, the file of sample {}, {problem}", path.display(), quote(&sheet.samples()[sample]));
-        return Err(Error::at_line(sheet.path(), sheet.line(sample), problem));
+        return Err(refusal(format!("{}, the file of sample {name}, {problem}", path.display())));
     }
     Ok(paths)
 }

@@ -6,9 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::disk::files::{FolderLock, LOCK_FILE, names_in, occupant};
+use crate::disk::files::{FolderLock, names_in, occupant};
 use crate::disk::sealed::Record;
-use crate::error::{AtPath, Result, refuse};
+use crate::error::{AtPath, Error, Result, refuse};
 use crate::store::Store;
 use crate::store::record::{self, BLOCKS_PREFIX, StoreRecord};
 
@@ -34,8 +34,9 @@ pub struct StoreFolder {
     dir: PathBuf,
     /// The folder for this import's temporary files.
     pub parts: PathBuf,
-    is_new: bool,
-    lock: FolderLock,
+    /// The fingerprint of the store that is there, if the new one must equal it.
+    expected: Option<u64>,
+    _lock: FolderLock,
 }
 
 impl StoreFolder {
@@ -47,7 +48,6 @@ impl StoreFolder {
         lock: fn(&Path) -> Result<FolderLock>,
     ) -> Result<Claim> {
         let parts = dir.join(format!("{PARTS_PREFIX}{origin:016x}"));
-        let is_new = !dir.exists();
         // The first look leaves a folder that is not ours untouched, and reads a read-only one.
         if let Some(store) = survey(dir, &parts, origin, overwrite)? {
             // A process may have been killed just before it tidied up.
@@ -63,7 +63,8 @@ impl StoreFolder {
             return Ok(Claim::Finished(store.into()));
         }
         fs::create_dir_all(&parts).at(&parts)?;
-        Ok(Claim::Locked(Self { dir: dir.into(), parts, is_new, lock }))
+        let expected = StoreRecord::read(dir).ok().filter(|_| !overwrite).map(|earlier| earlier.fingerprint);
+        Ok(Claim::Locked(Self { dir: dir.into(), parts, expected, _lock: lock }))
     }
 
     /// An empty folder for the new blocks.
@@ -77,6 +78,9 @@ impl StoreFolder {
 
     /// Makes the staged blocks the store.
     pub fn commit(&self, staged: &Path, manifest: &StoreRecord) -> Result<Store> {
+        if self.expected.is_some_and(|earlier| earlier != manifest.fingerprint) {
+            return Err(changed(&self.dir));
+        }
         let blocks = self.dir.join(manifest.folder());
         // Blocks of the same fingerprint may be there, whole or damaged. Each is replaced at once.
         fs::create_dir_all(&blocks).at(&blocks)?;
@@ -91,10 +95,6 @@ impl StoreFolder {
     /// Removes what this import wrote. Its own error matters more than any failure here.
     pub fn abandon(self) {
         remove_folder(&self.parts).ok();
-        drop(self.lock);
-        if self.is_new {
-            fs::remove_file(self.dir.join(LOCK_FILE)).and_then(|()| fs::remove_dir(&self.dir)).ok();
-        }
     }
 }
 
@@ -104,8 +104,16 @@ pub(crate) fn move_store(from: &Path, dir: &Path) -> Result<Store> {
     // As after a killed import, this tells the next one that old blocks may be left.
     let parts = dir.join(format!("{PARTS_PREFIX}{:016x}", manifest.origin));
     fs::create_dir_all(&parts).at(&parts)?;
-    let folder = StoreFolder { dir: dir.into(), parts, is_new: false, lock };
+    let folder = StoreFolder { dir: dir.into(), parts, expected: None, _lock: lock };
     folder.commit(&from.join(manifest.folder()), &manifest)
+}
+
+fn changed(dir: &Path) -> Error {
+    Error::Refused(format!(
+        "the inputs or settings have changed since the import into {}; give --overwrite to replace it, or \
+         choose another folder",
+        dir.display()
+    ))
 }
 
 /// Returns the store if it can be reused, and refuses a folder that may not be written to.
@@ -121,13 +129,12 @@ fn survey(dir: &Path, parts: &Path, origin: u64, overwrite: bool) -> Result<Opti
     }
     if has_manifest {
         let store = Store::open(dir)?;
-        if store.origin() != origin {
-            refuse!(
-                "the inputs or settings have changed since the import into {shown}; give --overwrite to replace \
-                 it, or choose another folder"
-            );
-        }
-        return Ok(Some(store));
+        return match store.import_json() {
+            _ if store.origin() == origin => Ok(Some(store)),
+            Some(_) => Err(changed(dir)),
+            // Release 0.1 kept too little to tell, so the import is repeated and its result compared.
+            None => Ok(None),
+        };
     }
     if !parts.exists() && has(PARTS_PREFIX) {
         refuse!(

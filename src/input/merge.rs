@@ -23,6 +23,7 @@ const PARTITION_PAIRS: usize = 1 << 19;
 const FEWEST_LOCI: usize = 2048;
 
 /// Which loci to keep.
+#[derive(serde::Serialize)]
 pub struct Filter {
     include: Option<Cover>,
     exclude: Option<Cover>,
@@ -319,8 +320,13 @@ impl Merge<'_> {
         let mut manifest = StoreRecord::new(self.layout.clone(), contigs, files);
         manifest.notes = notes;
         for (path, found) in self.study.paths().iter().zip(self.summaries) {
-            let (path, format) = (path.display().to_string(), found.format.clone());
-            manifest.inputs.push(Input { path, format, records: found.records });
+            manifest.inputs.push(Input {
+                path: path.display().to_string(),
+                format: found.format.clone(),
+                records: found.records,
+                sample: self.study.owners.get(manifest.inputs.len()).map(|&sample| samples[sample].clone()),
+                checksum: Some(super::provenance::checksum(path)?),
+            });
         }
         Ok(manifest)
     }

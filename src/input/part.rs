@@ -84,7 +84,7 @@ impl Part {
     }
 
     pub fn finish(&self, writer: RunWriter<AtomicFile>, index: &PartIndex) -> Result<()> {
-        writer.into_file().commit()?;
+        writer.into_file().commit_working()?;
         index.save_under(&self.index, 0).map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! The options of an import.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,9 @@ pub struct ImportSettings {
     /// A table of loci by samples (text, Parquet or Arrow), instead of a file for each sample
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub matrix: Option<PathBuf>,
+    /// Total reads, shaped as --matrix, which then holds methylated reads
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub coverage: Option<PathBuf>,
     /// Places the matrix's probes: an Illumina or Zhou manifest, or a table of probe, chrom and pos
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub manifest: Option<PathBuf>,
@@ -31,6 +34,9 @@ pub struct ImportSettings {
     /// The modification to count in nanopore files [default: 5mc]
     #[arg(long, value_enum, ignore_case = true, help_heading = "Input")]
     pub modification: Option<Modification>,
+    /// Add up the reads of a sample's files, such as lanes: rows of the sheet with one name, or files joined into one
+    #[arg(long, help_heading = "Input")]
+    pub sum_files: bool,
     /// Fewest reads for a sample to count as covered at a locus [default: 1]
     #[arg(long, value_name = "N", help_heading = "Filters")]
     pub min_coverage: Option<u32>,
@@ -52,17 +58,27 @@ pub struct ImportSettings {
 }
 
 impl ImportSettings {
-    /// The options that name files.
-    pub(crate) fn files_mut(&mut self) -> impl Iterator<Item = &mut Option<PathBuf>> {
-        [&mut self.matrix, &mut self.manifest, &mut self.fasta, &mut self.include, &mut self.exclude]
+    /// The files that the options name.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let options =
+            [&self.matrix, &self.coverage, &self.manifest, &self.fasta, &self.include, &self.exclude];
+        options.into_iter().filter_map(Option::as_deref)
+    }
+
+    /// The same settings with other paths.
+    pub(super) fn with_paths(&self, change: impl Fn(&Path) -> PathBuf) -> Self {
+        let mut settings = self.clone();
+        let Self { matrix, coverage, manifest, fasta, include, exclude, .. } = &mut settings;
+        [matrix, coverage, manifest, fasta, include, exclude]
             .into_iter()
+            .flatten()
+            .for_each(|path| *path = change(path));
+        settings
     }
 
     /// As a store keeps them. A path need not be UTF-8, but JSON must.
     pub(super) fn to_json(&self) -> serde_json::Value {
-        let mut settings = self.clone();
-        settings.files_mut().flatten().for_each(|path| *path = path.display().to_string().into());
-        serde_json::json!(settings)
+        serde_json::json!(self.with_paths(|path| path.display().to_string().into()))
     }
 }
 

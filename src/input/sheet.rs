@@ -1,22 +1,33 @@
 //! The sample sheet: CSV, TSV, a workbook, or Illumina's sectioned form.
 
+mod lines;
+mod values;
+
 use std::collections::HashMap;
-use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use calamine::{Data, Reader};
+use super::settings::ImportSettings;
+use crate::error::{Error, Result};
+use crate::progress::{Progress, Warning};
+use crate::text::table::{Line, after_start_mark, used_width};
+use crate::text::{list, number, quote};
 
-use crate::error::{AtPath, Error, Result};
-use crate::text::number;
-use crate::text::row::BLANKS;
-use crate::text::table::{Line, after_start_mark, find_separator, used_width};
-use crate::text::{self, count_lines, list, quote};
+/// The names of the column of samples, best first. The last two also name other things.
+const SAMPLE_COLUMNS: [&str; 11] = [
+    "sample",
+    "sample_name",
+    "sample_id",
+    "sample name",
+    "sample id",
+    "sampleid",
+    "samplename",
+    "sample.name",
+    "sample.id",
+    "id",
+    "name",
+];
 
-const SAMPLE_COLUMNS: [&str; 6] =
-    ["sample", "sample_name", "sample_id", "sample name", "sample id", "sampleid"];
-
-/// The largest sheet that is read, in bytes.
-const LARGEST: u64 = 64 << 20;
+const PATH_COLUMNS: [&str; 2] = ["path", "file"];
 
 /// A row for each sample. Cells are checked only when their column is asked for.
 #[derive(Debug, Clone)]
@@ -24,24 +35,52 @@ pub struct Sheet {
     path: PathBuf,
     columns: Vec<String>,
     samples: Vec<String>,
-    rows: Vec<Line>,
+    /// Each sample's rows, which are several only if its files are summed.
+    rows: Vec<Vec<Line>>,
+    /// Titles and comments, each with the reason why it is no sample.
+    skipped: Vec<(&'static str, Line)>,
     /// Semicolons between fields show that a comma in a number is a decimal one.
     semicolons: bool,
 }
 
+/// A row's file, unless its cell is empty.
+pub(super) struct ListedPath {
+    pub sample: usize,
+    pub line: u64,
+    pub path: Option<PathBuf>,
+}
+
+/// The first row that names a column of samples and is not just a title, or else that stands above
+/// R's row names.
+fn find_header(lines: &[Line]) -> Option<usize> {
+    let first = |names: &[&str], least_width: usize| {
+        let is_name =
+            |cell: &String| names.contains(&cell.trim_start_matches(['#', ' ']).to_lowercase().as_str());
+        lines.iter().position(|(_, cells)| used_width(cells) >= least_width && cells.iter().any(is_name))
+    };
+    let is_above_row_names = |pair: &[Line]| {
+        pair[0].1[0].is_empty() && used_width(&pair[0].1) > 1 || pair[0].1.len() + 1 == used_width(&pair[1].1)
+    };
+    let plain = first(&SAMPLE_COLUMNS[..SAMPLE_COLUMNS.len() - 2], 2);
+    // A row as wide as a later header is the header itself, and that other row holds a value like `sample`.
+    let vague = first(&SAMPLE_COLUMNS, 2).filter(|&vague| {
+        plain.is_none_or(|plain| used_width(&lines[vague].1) >= used_width(&lines[plain].1))
+    });
+    vague
+        .or(plain)
+        .or_else(|| first(&SAMPLE_COLUMNS, 1))
+        .or_else(|| lines.get(..2).is_some_and(is_above_row_names).then_some(0))
+}
+
 impl Sheet {
-    /// Reads a sheet, whose header is the first row that has a `sample` or `Sample_Name` cell.
+    /// Reads a sheet, whose header is the first row that has a cell such as `sample`, `Sample_Name` or `id`.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let reading = text::open(path)?.take(LARGEST + 1).read_to_end(&mut bytes);
-        reading.map_err(|error| text::read_error(path, count_lines(&bytes) + 1, error))?;
-        if bytes.len() as u64 > LARGEST {
-            return Err(Error::input(path, "it is larger than the limit of 64 MiB for a sample sheet"));
-        }
-        let is_workbook = bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0");
-        let (mut lines, separator) =
-            if is_workbook { (workbook_lines(path, &bytes)?, b'\t') } else { text_lines(path, bytes)? };
-        lines.retain(|(_, cells)| used_width(cells) > 0);
+        Self::read_for(path, &ImportSettings::default())
+    }
+
+    /// As [`Sheet::read`], but a sample may have several rows if the import sums their files.
+    pub fn read_for(path: &Path, import: &ImportSettings) -> Result<Self> {
+        let (lines, separator) = lines::read(path)?;
         let lines = after_start_mark(&lines);
         let Some(start) = find_header(lines) else {
             let Some((line, cells)) = lines.iter().rev().max_by_key(|(_, cells)| used_width(cells)) else {
@@ -53,28 +92,58 @@ impl Sheet {
         let (header_line, mut columns) = lines[start].clone();
         columns[0] = columns[0].trim_start_matches(['#', ' ']).into();
         let is_comment =
-            |cells: &[String]| cells[0].starts_with('#') && !cells[0][1..].starts_with(char::is_numeric);
-        let rows = lines[start + 1..].iter().filter(|(_, cells)| !is_comment(cells)).cloned().collect();
-        let mut sheet =
-            Self { path: path.into(), columns, samples: Vec::new(), rows, semicolons: separator == b';' };
-        if sheet.rows.is_empty() {
+            |(_, cells): &Line| cells[0].starts_with('#') && !cells[0][1..].starts_with(char::is_numeric);
+        let (comments, rows): (Vec<_>, Vec<_>) = lines[start + 1..].iter().cloned().partition(is_comment);
+        let titles = lines[..start].iter().map(|line| ("lies above the header", line.clone()));
+        let skipped = titles.chain(comments.into_iter().map(|line| ("starts with #", line))).collect();
+        if rows.is_empty() {
             return Err(Error::at_line(path, header_line, "no samples follow the header"));
         }
-        sheet.check_widths()?;
-        sheet.samples = sheet.sample_names()?;
+        let (samples, semicolons) = (Vec::new(), separator == b';');
+        let mut sheet = Self { path: path.into(), columns, samples, rows: Vec::new(), skipped, semicolons };
+        let column = sheet.find_samples(&rows, header_line)?;
+        sheet.check_widths(&rows)?;
+        sheet.gather(rows, column, import.sum_files)?;
         Ok(sheet)
+    }
+
+    /// The column of the samples' names. R's row names get a column, and are the names if no other has them.
+    fn find_samples(&mut self, rows: &[Line], header_line: u64) -> Result<usize> {
+        let is_filled = |column: usize| rows.iter().any(|row| !cell(row, column).is_empty());
+        let mut present = SAMPLE_COLUMNS.into_iter().filter(|name| self.has_column(name));
+        let named =
+            present.clone().find(|name| self.find_column(name).map_or(true, is_filled)).or(present.next());
+        let named = named.map(|name| self.find_column(name)).transpose()?;
+        let are_numbered = rows.iter().all(|row| cell(row, 0).parse::<u32>().is_ok());
+        // An extra field could as well be a last column that lacks its name.
+        let has_row_names = rows.iter().all(|(_, cells)| cells.len() == self.columns.len() + 1)
+            && is_filled(self.columns.len())
+            && named.is_none_or(|named| {
+                are_numbered || rows.iter().all(|row| cell(row, 0) == cell(row, named + 1))
+            });
+        if has_row_names {
+            self.columns.insert(0, String::new());
+        }
+        match named {
+            Some(column) => Ok(column + usize::from(has_row_names)),
+            None if self.columns[0].is_empty() && !are_numbered => Ok(0),
+            None => {
+                let problem = format!("the sheet needs a `sample` column, but has {}", list(&self.columns));
+                Err(Error::at_line(&self.path, header_line, problem))
+            }
+        }
     }
 
     /// A row of another width may be shifted, which would put samples in the wrong groups. Only
     /// last columns that most rows leave empty, such as notes, may be left off.
-    fn check_widths(&self) -> Result<()> {
+    fn check_widths(&self, rows: &[Line]) -> Result<()> {
         let mostly_filled = |column: &usize| {
             let filled = |(_, cells): &&Line| cells.get(*column).is_some_and(|cell| !cell.is_empty());
-            2 * self.rows.iter().filter(filled).count() > self.rows.len()
+            2 * rows.iter().filter(filled).count() > rows.len()
         };
         let needed = (0..used_width(&self.columns)).rfind(mostly_filled).map_or(0, |last| last + 1);
         let width = self.columns.len();
-        match self.rows.iter().find(|(_, cells)| cells.len() < needed || used_width(cells) > width) {
+        match rows.iter().find(|(_, cells)| cells.len() < needed || used_width(cells) > width) {
             None => Ok(()),
             Some((line, cells)) => Err(Error::at_line(
                 &self.path,
@@ -88,21 +157,27 @@ impl Sheet {
         }
     }
 
-    fn sample_names(&self) -> Result<Vec<String>> {
-        let mut present = SAMPLE_COLUMNS.into_iter().filter(|name| self.has_column(name));
-        let is_used =
-            |name: &&str| self.column(name).map_or(true, |cells| cells.iter().any(|cell| !cell.is_empty()));
-        let names = self.column(present.find(is_used).unwrap_or(SAMPLE_COLUMNS[0]))?;
-        let mut lines = HashMap::new();
-        for (index, name) in names.iter().enumerate() {
-            let problem = match lines.insert(name, self.line(index)) {
-                _ if name.is_empty() => "the row has no sample name; add it or delete the row".into(),
-                Some(line) => format!("sample {} is also on line {line}; names must differ", quote(name)),
-                None => continue,
-            };
-            return Err(Error::at_line(&self.path, self.line(index), problem));
+    /// Gives each sample its rows.
+    fn gather(&mut self, rows: Vec<Line>, column: usize, allows_repeats: bool) -> Result<()> {
+        let mut known = HashMap::new();
+        for row in rows {
+            let name = cell(&row, column);
+            let sample = *known.entry(name.to_owned()).or_insert(self.samples.len());
+            let refusal = |problem: String| Err(Error::at_line(&self.path, row.0, problem));
+            if name.is_empty() {
+                return refusal("the row has no sample name; add it or delete the row".into());
+            } else if sample == self.samples.len() {
+                self.samples.push(name.into());
+                self.rows.push(Vec::new());
+            } else if !allows_repeats {
+                let remedy =
+                    if self.has_paths() { ", unless --sum-files adds up one sample's files" } else { "" };
+                let (name, line) = (quote(name), self.line(sample));
+                return refusal(format!("sample {name} is also on line {line}; names must differ{remedy}"));
+            }
+            self.rows[sample].push(row);
         }
-        Ok(names.into_iter().map(String::from).collect())
+        Ok(())
     }
 
     /// The file.
@@ -122,7 +197,7 @@ impl Sheet {
 
     /// The 1-based line of a sample.
     pub fn line(&self, sample: usize) -> u64 {
-        self.rows[sample].0
+        self.rows[sample][0].0
     }
 
     /// Whether a column has this name, in any letter case.
@@ -133,6 +208,18 @@ impl Sheet {
     /// Each sample's trimmed cell in the column with exactly this name, or else with this name in
     /// another letter case.
     pub fn column(&self, name: &str) -> Result<Vec<&str>> {
+        let column = self.find_column(name)?;
+        for (sample, rows) in self.rows.iter().enumerate() {
+            if let Some(other) = rows.iter().find(|row| cell(row, column) != cell(&rows[0], column)) {
+                let problem =
+                    format!(" and {} on line {}; its rows must agree", quote(cell(other, column)), other.0);
+                return Err(self.fault(sample, name, cell(&rows[0], column), &problem));
+            }
+        }
+        Ok(self.rows.iter().map(|rows| cell(&rows[0], column)).collect())
+    }
+
+    fn find_column(&self, name: &str) -> Result<usize> {
         let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
             (0..self.columns.len()).filter(|&index| same(&self.columns[index])).collect()
         };
@@ -141,166 +228,56 @@ impl Sheet {
             found = matching(&|column| column.to_lowercase() == name.to_lowercase());
         }
         let problem = match found[..] {
-            [index] => {
-                return Ok(self
-                    .rows
-                    .iter()
-                    .map(|(_, cells)| cells.get(index).map_or("", String::as_str))
-                    .collect());
-            }
+            [index] => return Ok(index),
             [] => format!("there is no column {}; the columns are {}", quote(name), list(&self.columns)),
             _ => format!("{} columns are named {}; rename all but one", found.len(), quote(name)),
         };
         Err(Error::input(&self.path, problem))
     }
 
-    /// An error about one cell.
-    fn fault(&self, sample: usize, column: &str, cell: &str, problem: &str) -> Error {
-        let (name, column) = (quote(&self.samples[sample]), quote(column));
-        let cell = if cell.is_empty() { "nothing".into() } else { quote(cell) };
-        Error::at_line(
-            &self.path,
-            self.line(sample),
-            format!("sample {name} has {cell} in column {column}{problem}"),
-        )
+    /// Whether it has a column of files.
+    pub(super) fn has_paths(&self) -> bool {
+        PATH_COLUMNS.iter().any(|name| self.has_column(name))
     }
 
-    /// A column in which no cell may be missing.
-    pub(super) fn complete(&self, name: &str) -> Result<Vec<&str>> {
-        let cells = self.column(name)?;
-        // A minus sign is a level where there is also a plus sign.
-        let signs = cells.contains(&"+");
-        for (sample, &cell) in cells.iter().enumerate() {
-            let is_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
-            if is_error || number::is_missing(cell.as_bytes()) && !(signs && cell == "-") {
-                return Err(self.fault(
-                    sample,
-                    name,
-                    cell,
-                    ": the value is missing; fill it in or remove the sample",
-                ));
-            }
-            if cell.contains(char::REPLACEMENT_CHARACTER) {
-                return Err(self.fault(
-                    sample,
-                    name,
-                    cell,
-                    ", which is not UTF-8; save the sheet as CSV UTF-8",
-                ));
-            }
-        }
-        Ok(cells)
+    /// The folder that its paths are relative to.
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
     }
 
-    /// A column as numbers, or `None` if it is text. Missing cells are refused, and so is text in a
-    /// column that is mostly numbers.
-    pub fn numbers(&self, name: &str) -> Result<Option<Vec<f64>>> {
-        let cells = self.complete(name)?;
-        let numbers: Vec<Option<f64>> =
-            cells.iter().map(|cell| number::parse(cell.as_bytes()).filter(|x| x.is_finite())).collect();
-        if 2 * numbers.iter().flatten().count() <= cells.len() {
-            return Ok(None);
-        }
-        if let Some(sample) = numbers.iter().position(Option::is_none) {
-            let problem = ", where most cells are numbers; correct it, or make every cell text";
-            return Err(self.fault(sample, name, cells[sample], problem));
-        }
-        let grouped = |cell: &&str| number::parse_grouped(cell.as_bytes()).is_some();
-        let mut commas = cells.iter().filter(|cell| cell.contains(','));
-        if !self.semicolons
-            && commas.all(grouped)
-            && let Some(sample) = cells.iter().position(|cell| cell.contains(','))
-        {
-            let problem = ", where the comma could mark decimals or thousands; write a point or plain digits";
-            return Err(self.fault(sample, name, cells[sample], problem));
-        }
-        Ok(numbers.into_iter().collect())
+    /// Each row's file, sample by sample.
+    pub(super) fn paths(&self) -> Result<Vec<ListedPath>> {
+        let Some(name) = PATH_COLUMNS.into_iter().find(|name| self.has_column(name)) else {
+            let columns = list(&self.columns);
+            let problem = format!(
+                "add a `path` column with each sample's file, or give --matrix; the columns are {columns}"
+            );
+            return Err(Error::input(&self.path, problem));
+        };
+        let column = self.find_column(name)?;
+        let rows =
+            self.rows.iter().enumerate().flat_map(|(sample, rows)| rows.iter().map(move |row| (sample, row)));
+        let listed = rows.map(|(sample, row)| {
+            let text = Some(cell(row, column)).filter(|text| !number::is_missing(text.as_bytes()));
+            ListedPath { sample, line: row.0, path: text.map(|text| self.folder().join(text)) }
+        });
+        Ok(listed.collect())
     }
 
-    /// A column as the levels of a factor. Missing cells are refused, and so are levels that differ
-    /// only in letter case.
-    pub fn levels(&self, name: &str) -> Result<Vec<String>> {
-        let cells = self.complete(name)?;
-        let mut spellings = HashMap::new();
-        for (sample, &cell) in cells.iter().enumerate() {
-            let first = *spellings.entry(cell.to_lowercase()).or_insert(cell);
-            if first != cell {
-                let problem =
-                    format!(" and another has {}; spell them alike, or more distinctly", quote(first));
-                return Err(self.fault(sample, name, cell, &problem));
+    /// Names each row that is not read. One that has several cells may be a sample, and gets a warning.
+    pub(crate) fn tell_skipped(&self, progress: &dyn Progress) {
+        for (reason, (line, cells)) in &self.skipped {
+            let (path, row) = (self.path.display(), quote(&cells[..used_width(cells)].join(" ")));
+            let text = format!("{path}, line {line}: {row} is skipped, as it {reason}");
+            if used_width(cells) > 1 {
+                progress.warn(&Warning::new("skipped_row", text));
+            } else {
+                progress.note(&text);
             }
         }
-        Ok(cells.into_iter().map(String::from).collect())
     }
 }
 
-/// The first row that names a sample column and is not just a title.
-fn find_header(lines: &[Line]) -> Option<usize> {
-    let names_samples = |(_, cells): &Line| {
-        cells
-            .iter()
-            .any(|cell| SAMPLE_COLUMNS.contains(&cell.trim_start_matches(['#', ' ']).to_lowercase().as_str()))
-    };
-    let wide = lines.iter().position(|line| names_samples(line) && used_width(&line.1) > 1);
-    wide.or_else(|| lines.iter().position(names_samples))
-}
-
-fn text_lines(path: &Path, mut bytes: Vec<u8>) -> Result<(Vec<Line>, u8)> {
-    if !bytes.contains(&b'\n') {
-        bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-    }
-    bytes.push(b'\n');
-    let separator = find_separator(&bytes);
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(&bytes[..]);
-    let (mut lines, mut counted, mut line) = (Vec::new(), 0, 1);
-    for record in reader.byte_records() {
-        let record = record.map_err(std::io::Error::from).at(path)?;
-        // The reader's position lies before the empty lines that it skips.
-        let mut start = record.position().map_or(counted, |position| position.byte() as usize);
-        start += bytes[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        line += count_lines(&bytes[counted..start]);
-        counted = start;
-        // A note may run over lines, but one that holds a whole row has swallowed samples.
-        let is_row =
-            |text: &[u8]| text.iter().filter(|&&byte| byte == separator).count() + 1 >= record.len().max(2);
-        if record.iter().any(|cell| cell.split(|&byte| byte == b'\n').skip(1).any(is_row)) {
-            return Err(Error::at_line(
-                path,
-                line,
-                "a quote opens here and takes in the next row; close or remove it",
-            ));
-        }
-        let cells = record.iter().filter(|cell| separator != BLANKS || !cell.is_empty());
-        lines.push((line, cells.map(|cell| clean(&String::from_utf8_lossy(cell))).collect()));
-    }
-    Ok((lines, separator))
-}
-
-/// Trims a cell, and the quotes that remain when a space came before them.
-fn clean(cell: &str) -> String {
-    let cell = cell.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}' || c == '\u{feff}');
-    cell.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell).trim().into()
-}
-
-/// The first worksheet that has a sample column.
-fn workbook_lines(path: &Path, bytes: &[u8]) -> Result<Vec<Line>> {
-    let unreadable =
-        |error| Error::input(path, format!("the workbook cannot be read ({error}); save it as CSV"));
-    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(unreadable)?;
-    let mut first = None;
-    for name in workbook.sheet_names() {
-        let range = workbook.worksheet_range(&name).map_err(unreadable)?;
-        let top = range.start().map_or(0, |(row, _)| u64::from(row));
-        let cells = |row: &[Data]| row.iter().map(|cell| clean(&cell.to_string())).collect();
-        let lines: Vec<Line> = (top + 1..).zip(range.rows().map(cells)).collect();
-        if find_header(&lines).is_some() {
-            return Ok(lines);
-        }
-        first.get_or_insert(lines);
-    }
-    Ok(first.unwrap_or_default())
+fn cell((_, cells): &Line, column: usize) -> &str {
+    cells.get(column).map_or("", String::as_str)
 }

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Settings, Summary};
 use crate::disk::files::{self, FolderLock};
-use crate::error::{AtPath, Result};
+use crate::disk::ledger::{Ledger, has_mark};
+use crate::error::{AtPath, Result, refuse};
 use crate::results::site_writer::SiteWriter;
+use crate::results::summary::SUMMARY;
 
 const COMMAND: &str = "lis";
-const SUMMARY: &str = "summary.json";
+const SITES: &str = "sites.parquet";
 
 /// An input file. A pipe cannot be read twice, so it has no checksum and never counts as unchanged.
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,12 +42,12 @@ struct Analysis {
 
 #[derive(Serialize)]
 struct Contents<'a> {
-    /// False while `sites.parquet` is being replaced.
+    /// Always true. Release 0.1 wrote false while it replaced `sites.parquet`.
     complete: bool,
     #[serde(flatten)]
     analysis: &'a Analysis,
     #[serde(flatten)]
-    summary: Option<&'a Summary>,
+    summary: &'a Summary,
 }
 
 /// A locked folder that may be written to.
@@ -67,41 +69,49 @@ impl Folder {
             settings: Settings { hmm: settings.model(), ..settings.clone() },
             inputs: inputs.collect::<Result<_>>()?,
         };
-        let (lock, ()) = FolderLock::claim(path, || if overwrite { Ok(()) } else { analysis.check(path) })?;
+        let (lock, was_lis) = FolderLock::claim(path, || analysis.check(path, overwrite))?;
+        if was_lis && !Ledger::exists(path) {
+            // Release 0.1 kept no ledger.
+            Ledger::adopt(
+                path,
+                [SUMMARY].into_iter().chain(has_mark(&path.join(SITES), b"PAR1").then_some(SITES)),
+            )?;
+        }
+        Ledger::read(path)?.check([SUMMARY, SITES])?;
         Ok(Self { path: path.into(), analysis, _lock: lock })
     }
 
     pub fn sites(&self) -> PathBuf {
-        self.path.join("sites.parquet")
+        self.path.join(SITES)
     }
 
-    /// Moves the results into place. A kill in between leaves a folder that is still known as ours.
+    /// Moves the results into place. The summary goes first and comes back last, as a run's does.
     pub fn commit(self, sites: SiteWriter, summary: &Summary) -> Result<()> {
-        let write = |summary: Option<&Summary>| {
-            let contents = Contents { complete: summary.is_some(), analysis: &self.analysis, summary };
-            files::write_json(&self.path.join(SUMMARY), &contents)
-        };
-        let mut sites = sites.close()?;
-        sites.sync()?;
-        write(None)?;
-        sites.commit()?;
-        write(Some(summary))
+        let contents = Contents { complete: true, analysis: &self.analysis, summary };
+        let results = [sites.close()?, files::json_file(&self.path.join(SUMMARY), &contents)?];
+        files::commit_all(results, || Ledger::read(&self.path)?.remove([SUMMARY]))
     }
 }
 
 impl Analysis {
-    fn check(&self, folder: &Path) -> Result<()> {
-        if files::occupant(folder, &[])?.is_none() {
-            return Ok(());
-        }
+    /// Refuses a folder that may not be written to, and tells whether it holds results of `lis`.
+    fn check(&self, folder: &Path, overwrite: bool) -> Result<bool> {
+        let earlier =
+            files::read_json::<Self>(&folder.join(SUMMARY)).ok().filter(|old| old.command == COMMAND);
         let same = |(old, new): (&HashedFile, &HashedFile)| old.xxh3.is_some() && old.xxh3 == new.xxh3;
-        let holds =
-            match files::read_json::<Self>(&folder.join(SUMMARY)).ok().filter(|old| old.command == COMMAND) {
-                None => "files that `methwave lis` did not write",
-                Some(old) if old.settings != self.settings => "results with other settings",
-                Some(old) if !old.inputs.iter().zip(&self.inputs).all(same) => "results from other input",
-                Some(_) => return Ok(()),
-            };
+        // A kill may have left the sites without their summary.
+        let own: &[&str] = if Ledger::exists(folder) { &[SITES] } else { &[] };
+        let holds = match &earlier {
+            None if Ledger::read(folder)?.owns(SUMMARY)? => {
+                refuse!("{} holds the results of another command; choose another folder", folder.display())
+            }
+            _ if overwrite => return Ok(earlier.is_some()),
+            None if files::occupant(folder, own)?.is_none() => return Ok(false),
+            None => "files that `methwave lis` did not write",
+            Some(old) if old.settings != self.settings => "results with other settings",
+            Some(old) if !old.inputs.iter().zip(&self.inputs).all(same) => "results from other input",
+            Some(_) => return Ok(true),
+        };
         Err(files::occupied(folder, holds))
     }
 }

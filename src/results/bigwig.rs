@@ -1,7 +1,8 @@
 //! A bigWig file of single bases (Kent and others 2010), written in one pass.
 //!
-//! Blocks of values and of summaries go to the file as they fill, and the trees that index them
-//! follow. Each level of summaries waits in a temporary file, since it must be contiguous.
+//! The tree of contigs comes first, as UCSC's tools write it and some readers assume. Blocks of values
+//! and of summaries go to the file as they fill, and the trees that index them follow.
+//! Each level of summaries waits in a temporary file, since it must be contiguous.
 //!
 //! The bigtools crate (0.5.8) will not do: it lists all contigs in one node with a 16-bit count, so
 //! readers lose contigs once there are more than 65,535.
@@ -184,21 +185,25 @@ struct Zoom {
 /// Takes values in genome order.
 pub struct BigWig {
     values: Blocks<AtomicFile>,
+    /// Where the blocks of values start, after their count.
+    start: u64,
     zooms: Vec<Zoom>,
     total: Option<Summary>,
 }
 
 impl BigWig {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, names: &[String]) -> Result<Self> {
         let mut file = AtomicFile::create(path)?;
-        // The preamble and the count of blocks are known only at the end.
-        file.write_all(&[0; PREAMBLE + 8]).at(path)?;
+        // The preamble, the contigs' lengths and the count of blocks are known only at the end.
+        let start = PREAMBLE + name_tree(names, &vec![0; names.len()]).len() + 8;
+        file.write_all(&vec![0; start]).at(path)?;
         let zoom = |_| {
             let file = tempfile::tempfile_in(path.parent().unwrap_or(Path::new("."))).at(path)?;
             Ok(Zoom { open: None, blocks: Blocks::new(file, false), summaries: 0 })
         };
         Ok(Self {
             values: Blocks::new(file, true),
+            start: start as u64,
             zooms: ZOOMS.iter().map(zoom).collect::<Result<_>>()?,
             total: None,
         })
@@ -234,8 +239,8 @@ impl BigWig {
     pub fn finish(mut self, names: &[String], lengths: &[u32]) -> io::Result<AtomicFile> {
         (0..ZOOMS.len()).try_for_each(|level| self.summarise(level, None))?;
         self.values.flush()?;
-        let index_offset = PREAMBLE as u64 + 8 + self.values.length();
-        let (index, blocks) = (self.values.index(PREAMBLE as u64 + 8), self.values.written.len() as u64);
+        let index_offset = self.start + self.values.length();
+        let (index, blocks) = (self.values.index(self.start), self.values.written.len() as u64);
         let (mut file, mut offset, mut levels) =
             (self.values.out, index_offset + index.len() as u64, Vec::new());
         file.write_all(&index)?;
@@ -249,23 +254,17 @@ impl BigWig {
             levels.extend(bytes![bases, 0_u32, offset, end]);
             offset = end + index.len() as u64;
         }
-        file.write_all(&name_tree(names, lengths, offset))?;
         file.write_all(&MAGIC.to_le_bytes())?;
 
         let total = self.total.unwrap_or(Summary { count: 0, ..Summary::of((0, 0), 0.0) });
         let preamble = [
-            bytes![MAGIC, 4_u16, (ZOOMS.len() as u16), offset, (PREAMBLE as u64), index_offset],
+            bytes![MAGIC, 4_u16, (ZOOMS.len() as u16), (PREAMBLE as u64), (self.start - 8), index_offset],
             // No fields or schema, where the total summary is, the largest block, and no extension.
             bytes![0_u32, 0_u64, (PREAMBLE as u64 - 40), (32 * ITEMS as u32), 0_u64],
             levels,
-            bytes![
-                total.count,
-                f64::from(total.least),
-                f64::from(total.greatest),
-                total.sum,
-                total.squares,
-                blocks
-            ],
+            bytes![total.count, f64::from(total.least), f64::from(total.greatest), total.sum, total.squares],
+            name_tree(names, lengths),
+            bytes![blocks],
         ];
         file.rewind()?;
         file.write_all(&preamble.concat()).map(|()| file)
@@ -273,7 +272,7 @@ impl BigWig {
 }
 
 /// The tree from each contig's name to its number and length.
-fn name_tree(names: &[String], lengths: &[u32], offset: u64) -> Vec<u8> {
+fn name_tree(names: &[String], lengths: &[u32]) -> Vec<u8> {
     let mut contigs: Vec<(&String, u32)> = names.iter().zip(0..).collect();
     contigs.sort_unstable();
     let width = names.iter().map(String::len).max().unwrap_or(1);
@@ -281,5 +280,5 @@ fn name_tree(names: &[String], lengths: &[u32], offset: u64) -> Vec<u8> {
     let header = bytes![NAME_TREE_MAGIC, branches, (width as u32), 8_u32, (names.len() as u64), 0_u64];
     let key =
         |contigs: &[(&String, u32)]| contigs[0].0.bytes().chain(std::iter::repeat(0)).take(width).collect();
-    tree(header, offset, &contigs, key, |&(_, number)| bytes![number, lengths[number as usize]])
+    tree(header, PREAMBLE as u64, &contigs, key, |&(_, number)| bytes![number, lengths[number as usize]])
 }

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 
 use super::sites::SiteTable;
 use super::tabix::{self, IndexedLine, TextIndex};
-use crate::disk::files::AtomicFile;
+use crate::disk::files::{self, AtomicFile};
 use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
 use crate::genome::{Genome, cut};
@@ -101,7 +101,8 @@ pub fn write(folder: &Path, genome: &Genome, progress: &dyn Progress) -> Result<
         file.write_all(&blocks).at(&path)
     })?;
     file.write_all(BGZF_END).at(&path)?;
-    file.commit()?;
     let index_path = path.with_added_extension(index.extension());
-    crate::disk::files::write_atomic(&index_path, |file| index.write(genome.names.len(), file)).map(|()| path)
+    let mut index_file = AtomicFile::create(&index_path)?;
+    index.write(genome.names.len(), &mut index_file).at(&index_path)?;
+    files::commit_all([file, index_file], || Ok(())).map(|()| path)
 }

@@ -43,7 +43,8 @@ pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress
     write_bed(folder, level).map(|()| tracks)
 }
 
-fn has_track(column: &str) -> bool {
+/// Whether a column of the sites gets a track.
+pub fn has_track(column: &str) -> bool {
     STATISTICS.contains(&column) || column == "mean" || column.starts_with("mean_")
 }
 
@@ -55,7 +56,7 @@ fn write_track(
     genome: &Genome,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let (mut track, mut lengths) = (BigWig::create(path)?, vec![1; genome.names.len()]);
+    let (mut track, mut lengths) = (BigWig::create(path, &genome.names)?, vec![1; genome.names.len()]);
     let (mut place, mut sum, mut count) = ((0, 0), 0.0, 0.0);
     let mut add = |next: (u32, u32), value: f64| {
         if next != place {
@@ -102,17 +103,8 @@ fn write_bed(folder: &Path, level: f64) -> Result<()> {
     file.commit()
 }
 
-/// Removes a test's tracks, and nothing that the user put among them.
-pub fn remove(folder: &Path) -> Result<()> {
-    let tracks = folder.join(FOLDER);
+/// A test's folder of tracks, if it has one.
+pub fn folder(test: &Path) -> Option<PathBuf> {
     // A test may have the same name as this folder.
-    if tracks.is_dir() && !tracks.join("posterior").exists() {
-        for name in files::names_in(&tracks)? {
-            if name == BED || name.strip_suffix(".bw").is_some_and(has_track) || files::is_partial(&name) {
-                fs::remove_file(tracks.join(&name)).at(&tracks.join(name))?;
-            }
-        }
-        fs::remove_dir(tracks).ok();
-    }
-    Ok(())
+    Some(test.join(FOLDER)).filter(|tracks| tracks.is_dir() && !tracks.join("posterior").exists())
 }

@@ -132,10 +132,10 @@ fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls, log: &Warn
 /// Moves the finished tables into place. The summary goes first and comes back last, so a folder that
 /// has one never mixes the tables of two calls.
 fn commit(test: &Test, tables: impl Iterator<Item = AtomicFile>, summary: &Summary) -> Result<()> {
-    let mut tables: Vec<_> = tables.collect();
-    tables.push(files::json_file(&test.folder.join(SUMMARY), summary)?);
-    tables.iter_mut().try_for_each(AtomicFile::sync)?;
+    let summary = files::json_file(&test.folder.join(SUMMARY), summary)?;
     // With several tests, the run's own summary and report are their index.
-    [&test.run.folder, &test.folder].into_iter().try_for_each(|own| folder::remove_derived(own))?;
-    tables.into_iter().try_for_each(AtomicFile::commit)
+    let folders = [&test.run.folder, &test.folder];
+    files::commit_all(tables.chain([summary]), || {
+        folders.iter().try_for_each(|own| folder::remove_derived(own))
+    })
 }

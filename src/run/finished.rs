@@ -2,20 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::folder::{self, SUMMARY, test_folder};
+use super::folder::{self, HMM_ISLANDS, SUMMARY, test_folder};
 use super::plan::Test;
 use super::{Run, Summary};
-use crate::disk::files::{self, AtomicFile, names_in};
+use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::progress::Progress;
 use crate::report::{self, Finished};
-use crate::results::annotation::{self, Annotation, Sources};
+use crate::results::annotation::{Annotation, Sources};
 use crate::results::regions::RegionTable;
 use crate::results::{sites_text, summary, tracks};
-
-/// Starts the name of the run's copy of the islands that its HMM uses. Their checksum ends it.
-const HMM_ISLANDS: &str = "hmm-islands.";
 
 /// The summary in a test's folder, which only a finished test has.
 pub(super) fn finished_summary(folder: &Path) -> Result<Summary> {
@@ -37,6 +34,8 @@ impl Run {
                     "all tests of a run share --genes and --islands; give the run's folder, not a test's"
                 );
             }
+            let inputs = [&sources.genes, &sources.islands].into_iter().filter_map(Option::as_deref);
+            folder::protect_inputs(&self.folder, &self.identity.tests, inputs)?;
             (self.annotation, self.annotation_is_new) =
                 (self.annotation_with(sources, progress)?.into(), true);
         }
@@ -49,10 +48,8 @@ impl Run {
         let annotation = self.annotation()?;
         if !annotation.columns().is_empty() {
             for folder in self.chosen_folders() {
-                let mut files =
-                    RegionTable::open(&folder)?.annotated(annotation).at(&folder)?.files(&folder)?;
-                files.iter_mut().try_for_each(AtomicFile::sync)?;
-                files.into_iter().try_for_each(AtomicFile::commit)?;
+                let table = RegionTable::open(&folder)?.annotated(annotation).at(&folder)?;
+                files::commit_all(table.files(&folder)?, || Ok(()))?;
             }
         }
         self.write_reports(&summaries, progress)
@@ -162,12 +159,11 @@ impl Run {
 
     /// Keeps this annotation and the HMM's islands in place of an earlier run's.
     pub(super) fn keep_annotation(&self, annotation: Annotation) -> Result<()> {
-        let copies = names_in(&self.folder)?.into_iter().filter(|name| name.starts_with(HMM_ISLANDS));
-        let mut earlier = copies.chain(annotation::KEPT.map(Into::into)).map(|name| self.folder.join(name));
-        earlier.try_for_each(|path| folder::remove_file(&path))?;
+        folder::annotation_copies(&self.folder)?.iter().try_for_each(|path| files::remove_file(path))?;
         if let Some((copy, original)) = self.hmm_islands().zip(self.settings().covariates.islands.as_ref()) {
-            let mut original = std::fs::File::open(original).at(original)?;
-            files::write_atomic(&copy, |file| std::io::copy(&mut original, file).map(drop))?;
+            let mut file = AtomicFile::create(&copy)?;
+            std::io::copy(&mut std::fs::File::open(original).at(original)?, &mut file).at(&copy)?;
+            file.commit_working()?;
         }
         annotation.keep(&self.folder)?;
         self.annotation.get_or_init(|| annotation);

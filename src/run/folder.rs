@@ -4,9 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
-use crate::disk::files::{self, LOCK_FILE, names_in};
+use super::unlisted;
+use crate::disk::files::{self, names_in};
+use crate::disk::ledger::{Ledger, has_mark};
 use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result, refuse};
+use crate::results::annotation::KEPT;
 pub(super) use crate::results::summary::SUMMARY;
 use crate::results::tracks;
 
@@ -17,9 +20,13 @@ pub(super) const NEXT_STORE: &str = ".next-store";
 pub(super) const POSTERIOR: &str = "posterior";
 pub(super) const TILES: &str = "tiles";
 
+/// Starts the name of the run's copy of the islands that its HMM uses. Their checksum ends it.
+pub(super) const HMM_ISLANDS: &str = "hmm-islands.";
+
 /// What describes a test's tables and goes when they change. A missing summary marks unfinished work.
-const DERIVED: [&str; 6] =
-    [SUMMARY, "report.html", "methwave_mqc.json", "sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi"];
+const DERIVED: [&str; 3] = [SUMMARY, "report.html", "methwave_mqc.json"];
+/// The same, but written only on request, as are the tracks.
+const EXPORTS: [&str; 3] = ["sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi"];
 const TABLES: [&str; 5] =
     ["regions.bed", "regions.parquet", "regions.tsv", "sites.parquet", "variances.parquet"];
 
@@ -58,9 +65,18 @@ pub fn test_folder(folder: &Path) -> Result<PathBuf> {
     Ok(folder.into())
 }
 
+/// Whether a run was ever begun in the folder, whatever has become of its record.
+fn is_run(folder: &Path) -> Result<bool> {
+    Ok(has_mark(&folder.join(RECORD), Identity::FORMAT.as_bytes())
+        || Ledger::read(folder)?.names().any(|name| name == RECORD))
+}
+
 /// The analysis that the folder holds, if any. Other files are refused unless `overwrite` is set.
 pub(super) fn survey(folder: &Path, overwrite: bool) -> Result<Option<Identity>> {
     if folder.join(RECORD).exists() {
+        if !is_run(folder)? {
+            return Err(files::foreign(&folder.join(RECORD)));
+        }
         let loaded = Identity::load(&folder.join(RECORD));
         return if overwrite { Ok(loaded.ok()) } else { loaded.map(Some) };
     }
@@ -81,36 +97,79 @@ pub(super) fn all_tests(identity: &Identity, earlier: Option<&Identity>) -> Vec<
     tests
 }
 
-/// Refuses an input that lies where a result will go.
-pub(super) fn protect_inputs(folder: &Path, identity: &Identity, earlier: Option<&Identity>) -> Result<()> {
-    let super::Settings { samples, genes, import, thresholds, covariates, .. } = &identity.settings;
-    let optional =
-        [&import.matrix, &import.manifest, &import.include, &import.exclude, &thresholds.regions, genes];
-    let inputs =
-        optional.into_iter().filter_map(Option::as_deref).chain(covariates.files()).chain([&**samples]);
-    let (inputs, tests): (Vec<_>, _) =
-        (inputs.filter_map(|path| path.canonicalize().ok()).collect(), all_tests(identity, earlier));
-    let mut results = tests.iter().filter_map(|test| folder.join(test).canonicalize().ok()).flat_map(results);
-    match results.find(|result| inputs.contains(result)) {
-        Some(path) => {
-            refuse!(
-                "the input {} would be replaced by a result; rename it, or choose another --out",
-                path.display()
-            )
-        }
-        None => Ok(()),
+/// Gives a run of release 0.1 its ledgers.
+pub(super) fn adopt(folder: &Path, identity: &Identity) -> Result<()> {
+    all_tests(identity, None).iter().try_for_each(|test| unlisted::adopt(&folder.join(test)))
+}
+
+/// Refuses a new run that would replace or remove one of its inputs, or a file that is not ours.
+pub(super) fn protect(folder: &Path, identity: &Identity, earlier: Option<&Identity>) -> Result<()> {
+    let was_run = is_run(folder)?;
+    if was_run {
+        adopt(folder, earlier.unwrap_or(identity))?;
     }
+    let super::Settings { samples, genes, import, thresholds, covariates, .. } = &identity.settings;
+    let others = [&thresholds.regions, genes].into_iter().filter_map(Option::as_deref);
+    let inputs = others.chain(import.files()).chain(covariates.files()).chain([&**samples]);
+    let tests = all_tests(identity, earlier);
+    protect_inputs(folder, &tests, inputs)?;
+    // Working files are in no ledger. Their names are ours only where a run has been.
+    let was_test = |test: &String| test.is_empty() || earlier.is_none_or(|own| own.tests.contains(test));
+    for test in tests.iter().filter(|test| !(was_run && was_test(test))) {
+        let mut named = annotation_copies(&folder.join(test))?;
+        for work in work_folders(&folder.join(test))? {
+            named.extend(work_files(&work)?);
+        }
+        if let Some(path) = named.first() {
+            return Err(files::foreign(path));
+        }
+    }
+    protect_others(folder, &identity.tests)
 }
 
-/// The results in a test's folder, the summary first.
-fn results(test: PathBuf) -> impl Iterator<Item = PathBuf> {
-    DERIVED.iter().chain(&TABLES).map(move |name| test.join(name))
+/// Refuses an input that is among the results of these tests.
+pub(super) fn protect_inputs<'a>(
+    folder: &Path,
+    tests: &[String],
+    inputs: impl Iterator<Item = &'a Path>,
+) -> Result<()> {
+    let inputs: Vec<_> = inputs.filter_map(|path| path.canonicalize().ok()).collect();
+    for test in tests.iter().filter_map(|test| folder.join(test).canonicalize().ok()) {
+        let mut results = annotation_copies(&test)?;
+        results.extend(DERIVED.iter().chain(&EXPORTS).chain(&TABLES).map(|name| test.join(name)));
+        if let Some(tracks) = tracks::folder(&test).and_then(|tracks| tracks.canonicalize().ok()) {
+            results.extend(Ledger::read(&tracks)?.names().map(|name| tracks.join(name)));
+        }
+        if let Some(path) = results.iter().find(|result| inputs.contains(result)) {
+            refuse!("the input {} would be replaced by a result; give a copy of it instead", path.display());
+        }
+    }
+    Ok(())
 }
 
-pub(super) fn remove_file(path: &Path) -> Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
-        .at(path)
+/// Refuses before any work if a result of these tests would replace a file that is not ours.
+pub(super) fn protect_others(folder: &Path, tests: &[String]) -> Result<()> {
+    // With several tests, the run's own summary and report are their index.
+    Ledger::read(folder)?.check(&DERIVED[..2])?;
+    tests.iter().try_for_each(|test| Ledger::read(&folder.join(test))?.check(DERIVED.iter().chain(&TABLES)))
+}
+
+/// Makes the folder the run's, with a ledger for it and for each test.
+pub(super) fn save_identity(folder: &Path, identity: &Identity) -> Result<()> {
+    for test in all_tests(identity, None).iter().map(|test| folder.join(test)) {
+        fs::create_dir_all(&test).at(&test)?;
+        Ledger::adopt(&test, [""; 0])?;
+    }
+    identity.save(&folder.join(RECORD))?;
+    Ledger::adopt(folder, [RECORD])
+}
+
+/// The genes and islands that a run keeps.
+pub(super) fn annotation_copies(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_checksum = |rest: &str| rest.len() == 16 && u64::from_str_radix(rest, 16).is_ok();
+    let mut names = names_in(folder)?;
+    names.retain(|name| KEPT.contains(&&**name) || name.strip_prefix(HMM_ISLANDS).is_some_and(is_checksum));
+    Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }
 
 /// The folders of a test's scans.
@@ -134,7 +193,7 @@ pub(super) fn work_files(folder: &Path) -> Result<impl Iterator<Item = PathBuf>>
     names.retain(|name| match name.split_once('.') {
         Some(("plan" | "manifest" | "given", "json") | ("kept", "arrows" | "seal")) => true,
         Some((stem, "arrows" | "parquet" | "seal")) => is_tile(stem),
-        _ => files::is_partial(name),
+        _ => false,
     });
     names.sort();
     Ok(names.into_iter().map(|name| folder.join(name)))
@@ -142,7 +201,8 @@ pub(super) fn work_files(folder: &Path) -> Result<impl Iterator<Item = PathBuf>>
 
 /// Removes the files of ours in a working folder, and the folder too if it holds nothing else.
 pub(super) fn remove_work(folder: &Path) -> Result<()> {
-    work_files(folder)?.try_for_each(|path| remove_file(&path))?;
+    work_files(folder)?.try_for_each(|path| files::remove_file(&path))?;
+    files::remove_partial_files(folder)?;
     fs::remove_dir(folder).ok();
     Ok(())
 }
@@ -151,12 +211,13 @@ pub(super) fn remove_work(folder: &Path) -> Result<()> {
 pub(super) fn clear(folder: &Path, tests: &[String]) -> Result<()> {
     for test in tests {
         let own = folder.join(test);
-        results(own.clone()).try_for_each(|path| remove_file(&path))?;
-        tracks::remove(&own)?;
+        remove_derived(&own)?;
+        let ledger = Ledger::read(&own)?;
+        ledger.remove(TABLES)?;
         work_folders(&own)?.iter().try_for_each(|work| remove_work(work))?;
         if !test.is_empty() {
             files::remove_partial_files(&own)?;
-            fs::remove_dir(own).ok();
+            ledger.close()?;
         }
     }
     Ok(())
@@ -167,15 +228,12 @@ pub(super) fn sweep(test: &Path) -> Result<()> {
     work_folders(test)?.iter().chain([&test.into()]).try_for_each(|own| files::remove_partial_files(own))
 }
 
-/// Removes data that replaced nothing, and a folder that a failed start made for its lock alone.
-pub(super) fn tidy(folder: &Path, is_new: bool) {
-    fs::remove_dir_all(folder.join(NEXT_STORE)).ok();
-    if is_new && names_in(folder).is_ok_and(|names| names == [LOCK_FILE]) {
-        fs::remove_dir_all(folder).ok();
-    }
-}
-
+/// Removes what was made from a test's tables, the summary first.
 pub(super) fn remove_derived(test: &Path) -> Result<()> {
-    DERIVED.iter().try_for_each(|name| remove_file(&test.join(name)))?;
-    tracks::remove(test)
+    Ledger::read(test)?.remove(DERIVED.iter().chain(&EXPORTS))?;
+    let Some(tracks) = tracks::folder(test) else { return Ok(()) };
+    files::remove_partial_files(&tracks)?;
+    let ledger = Ledger::read(&tracks)?;
+    ledger.remove(ledger.names())?;
+    ledger.close()
 }

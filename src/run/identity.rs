@@ -71,7 +71,12 @@ impl Identity {
     /// Records the store of a run in `folder`, which completes the identity.
     pub fn set_store(&mut self, store: &Store, folder: &Path) {
         self.store = store.fingerprint();
-        self.way_to_store = self.settings.store.as_deref().and_then(|store| way(folder, store));
+        self.way_to_store = self
+            .settings
+            .store
+            .as_deref()
+            .and_then(|store| files::way(folder, store))
+            .filter(|way| way.to_str().is_some());
         let delta = self.settings.thresholds.delta();
         let origin =
             checksum_of(&(RELEASE, self.model(), delta, &self.data, &self.covariate_files, self.store));
@@ -121,14 +126,4 @@ impl Identity {
         }
         Ok(store)
     }
-}
-
-/// The relative path between two folders, if it can be written as text.
-fn way(from: &Path, to: &Path) -> Option<PathBuf> {
-    let (from, to) = (from.canonicalize().ok()?, to.canonicalize().ok()?);
-    let (steps, rest) = from
-        .ancestors()
-        .enumerate()
-        .find_map(|(steps, above)| Some((steps, to.strip_prefix(above).ok()?)))?;
-    rest.to_str().map(|rest| std::iter::repeat_n("..", steps).chain([rest]).collect())
 }

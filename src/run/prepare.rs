@@ -5,15 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::folder::{self, NEXT_STORE, RECORD, STORE, SUMMARY};
+use super::folder::{self, NEXT_STORE, STORE, SUMMARY};
 use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
 use super::plan::{self, Test};
 use super::{Run, Settings, design, space};
 use crate::design::DesignData;
 use crate::disk::files::{self, FolderLock};
 use crate::disk::parallel;
-use crate::disk::sealed::Record;
-use crate::error::{Result, refuse};
+use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::genome::contig::canonical;
 use crate::genome::cut;
@@ -49,12 +48,22 @@ impl Run {
         progress: &dyn Progress,
     ) -> Result<Self> {
         let progress = &WarningLog::new(progress, &[]);
-        let (request, is_new) = (Request::new(settings, out, overwrite, progress)?, !out.exists());
+        let mut readable = settings.clone();
+        let _piped = readable.covariates.islands.as_mut().map(files::spool).transpose()?;
+        let request = Request::new(&readable, out, overwrite, progress)?;
         let (lock, earlier) = FolderLock::claim(out, || folder::survey(out, overwrite))?;
         let lock = Arc::new(lock);
         let prepared = request.start(earlier.as_ref(), lock.clone());
-        folder::tidy(out, is_new);
-        prepared
+        // New data that replaced nothing.
+        std::fs::remove_dir_all(out.join(NEXT_STORE)).ok();
+        let mut run = prepared?;
+        if let Some((islands, given)) =
+            run.identity.settings.covariates.islands.as_mut().zip(settings.covariates.islands.as_ref())
+        {
+            *islands = std::path::absolute(given).at(given)?;
+        }
+        run.identity.warnings = progress.warnings();
+        folder::save_identity(out, &run.identity).map(|()| run)
     }
 }
 
@@ -72,18 +81,23 @@ impl<'a> Request<'a> {
                 "an input's path is not valid UTF-8, so the run cannot record it; rename the file or folder"
             );
         }
-        let sheet = Sheet::read(&settings.samples)?;
+        let store = settings.store.as_deref().map(Store::open).transpose()?;
+        let imported = store.as_ref().and_then(Store::import_settings);
+        let sheet = Sheet::read_for(&settings.samples, imported.as_ref().unwrap_or(&settings.import))?;
         let data = DesignData::read(&settings.design, &sheet)?;
         let (design, contrasts) = design(&settings, &data)?;
         progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
+        design.doubts().iter().for_each(|warning| progress.warn(warning));
         for contrast in &contrasts {
+            design.check(contrast)?;
             plan::check(&settings, &design, contrast, progress)?;
         }
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
         let annotation = Annotation::read(&sources, progress)?;
-        let store = settings.store.as_deref().map(Store::open).transpose()?;
         if let Some(store) = &store {
             find_samples(store, &data.samples)?;
+            input::check_store(store, &sheet)?;
+            sheet.tell_skipped(progress);
             let applies = |warning: &&Warning| warning.samples.iter().all(|name| data.samples.contains(name));
             store.warnings().iter().filter(applies).for_each(|warning| progress.warn(warning));
         }
@@ -133,7 +147,7 @@ impl<'a> Request<'a> {
 
     fn start(mut self, earlier: Option<&Identity>, lock: Arc<FolderLock>) -> Result<Run> {
         let (started, out, progress) = (Instant::now(), self.out, self.progress);
-        folder::protect_inputs(out, &self.identity, earlier)?;
+        folder::protect(out, &self.identity, earlier)?;
         // All but the data can be compared before the import.
         self.identity.store = earlier.map_or(0, |earlier| earlier.store);
         self.resumes(earlier)?;
@@ -158,14 +172,12 @@ impl<'a> Request<'a> {
         if run.store.dir() == out.join(NEXT_STORE) {
             run.store = input::move_store(run.store.dir(), &out.join(STORE))?;
         }
-        run.identity.save(&out.join(RECORD))?;
+        folder::save_identity(out, &run.identity)?;
         run.keep_annotation(self.annotation)?;
         for (test, draft) in drafts.into_iter().enumerate() {
             let test = Test::save_plan(&run, test, draft, given, progress)?;
             run.lists().plan(&test)?;
         }
-        run.identity.warnings = progress.warnings();
-        run.identity.save(&out.join(RECORD))?;
         run.record_time("plan", started);
         Ok(run)
     }

@@ -85,7 +85,7 @@ impl<'a> BlockWriter<'a> {
         }
         self.encoder.finish().map_err(io::Error::other).at(&self.path)?;
         self.drain()?;
-        self.file.commit()?;
+        self.file.commit_working()?;
         Ok(Some(self.entry))
     }
 }

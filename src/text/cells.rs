@@ -20,11 +20,13 @@ impl Cell<'_> {
 
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if Self::is_formula(self.0) {
-            out.write_str("'")?;
+        let mark = if Self::is_formula(self.0) { "'" } else { "" };
+        // R opens a quotation at any quote, so such text is quoted as in CSV.
+        if self.0.contains('"') {
+            return write!(out, "\"{mark}{}\"", self.0.replace('"', "\"\"").replace(char::is_control, " "));
         }
         let mut parts = self.0.split(char::is_control);
-        out.write_str(parts.next().unwrap_or_default())?;
+        [mark, parts.next().unwrap_or_default()].into_iter().try_for_each(|text| out.write_str(text))?;
         parts.try_for_each(|part| write!(out, " {part}"))
     }
 }
@@ -57,6 +59,7 @@ mod tests {
     #[test]
     fn text_stays_text_and_numbers_stay_short() {
         assert_eq!(["chr1", "=1+1", "a\tb\n"].map(|text| Cell(text).to_string()), ["chr1", "'=1+1", "a b "]);
+        assert_eq!(Cell("5\" flank").to_string(), "\"5\"\" flank\"");
         assert_eq!(
             [0.123_456_7, -12.345_67, 3e-9, -0.0, f64::NAN].map(|number| Number(number).to_string()),
             ["0.12346", "-12.346", "3.0000e-9", "0", "NA"]

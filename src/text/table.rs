@@ -91,7 +91,10 @@ pub(crate) fn find_separator(text: &[u8]) -> u8 {
     let lines: Vec<&[u8]> =
         lines.filter(|line| !line.trim_ascii().is_empty() && !b"#!".contains(&line[0])).collect();
     let lines = &lines[lines.len().saturating_sub(40)..];
-    if 2 * lines.iter().filter(|line| line.trim_ascii().contains(&b'\t')).count() >= lines.len() {
+    let has_tab = |line: &&&[u8]| {
+        line.trim_ascii().split(|&byte| byte == b'"').step_by(2).any(|unquoted| unquoted.contains(&b'\t'))
+    };
+    if 2 * lines.iter().filter(has_tab).count() >= lines.len() {
         return b'\t';
     }
     let score = |&separator: &u8| {

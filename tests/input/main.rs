@@ -1,6 +1,7 @@
 //! From users' files to the store. Ignored tests need public examples, in the folder that
 //! `METHWAVE_SHARED` names.
 
+mod designs;
 mod faults;
 mod fixture;
 mod formats;

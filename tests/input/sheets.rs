@@ -22,6 +22,16 @@ fn ways_of_saving_a_sheet_give_the_clean_result() {
         CLEAN.replace('\n', ",,\r\n,,,,\r\n\r\n"),
         CLEAN.replace("age", "age,notes").replace("61.5", "61.5,\"redo, see\nthe log\""),
         format!("\u{feff}Cohort 1; March\n\n{CLEAN}# the end\n"),
+        CLEAN.replace("sample", "ID"),
+        CLEAN.replace("sample", "name").replace("age", "age,tube").replace("61.5", "61.5,sample"),
+        CLEAN.replace("sample", "\"\""),
+        CLEAN.replace("sample,", ""),
+        CLEAN.replace("\n1", "\n1,1").replace('B', "2,B").replace('C', "3,C"),
+        CLEAN
+            .replace("age", "age,note")
+            .replace("5\n", "5,\"a\tb\"\n")
+            .replace("7\n", "7,\"c\td\"\n")
+            .replace("40", "40,"),
         format!("[Header],,\nSample,blood,\n[Data],,\n{}", CLEAN.replace("sample", "Sample_Name")),
     ];
     let workbook = std::fs::read(in_repository("tests/input/sheet.xlsx")).unwrap();
@@ -53,11 +63,12 @@ fn only_a_column_that_is_asked_for_is_refused() {
 #[test]
 fn rows_that_do_not_fit_the_header_are_refused() {
     for (text, words) in [
-        ("sample\tgroup\n1\ta\twild\n2\tb\tmutant\n", &["line 2", "3 fields", "header has 2"][..]),
+        ("sample\tgroup\na\twild\tnew\nb\tmutant\told\n", &["line 2", "3 fields", "header has 2"][..]),
         ("sample,group,sex\na,wild,F\nb,F\nc,wild,M\n", &["line 3", "2 fields"]),
         ("sample,group\na,x\na,y\n", &["line 3", "also on line 2"]),
         ("sample,group\na,x\n,y\n", &["line 3", "no sample name"]),
-        ("name,group\na,x\n", &["line 1", "`sample`", "`name`"]),
+        ("mouse,group\na,x\n", &["line 1", "`sample`", "`mouse`"]),
+        ("\"\",group\n1,x\n2,y\n", &["line 1", "`sample`"]),
         ("sample,group,notes\na,x,\"redo\nb,y,\n", &["line 2", "quote"]),
         ("sample,group\n", &["no samples"]),
         ("", &["empty"]),

@@ -65,13 +65,17 @@ impl Study {
         refused(&self.output(line), words);
     }
 
-    /// Every file below a folder, but for locks.
+    /// Every file below a folder, but for locks and ledgers.
     pub fn files(&self, folder: &str) -> Vec<String> {
+        self.files_and_ledgers(folder).into_iter().filter(|name| !name.ends_with(".methwave-files")).collect()
+    }
+
+    fn files_and_ledgers(&self, folder: &str) -> Vec<String> {
         let mut files = Vec::new();
         for name in names_in(&self.path(folder)).unwrap_or_default() {
             let own = format!("{folder}/{name}");
             if self.path(&own).is_dir() {
-                files.extend(self.files(&own).into_iter().map(|below| format!("{name}/{below}")));
+                files.extend(self.files_and_ledgers(&own).into_iter().map(|below| format!("{name}/{below}")));
             } else if name != ".lock" {
                 files.push(name);
             }
@@ -114,7 +118,7 @@ impl Study {
     /// Copies a folder, in place of any that has the new name.
     pub fn copy(&self, from: &str, to: &str) {
         fs::remove_dir_all(self.path(to)).ok();
-        for name in self.files(from) {
+        for name in self.files_and_ledgers(from) {
             let target = self.path(to).join(&name);
             fs::create_dir_all(target.parent().unwrap()).unwrap();
             fs::copy(self.path(from).join(name), target).unwrap();

@@ -6,5 +6,6 @@ mod folders;
 mod kills;
 #[cfg(unix)]
 mod limits;
+mod ownership;
 mod sameness;
 mod samples;
