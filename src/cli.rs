@@ -3,11 +3,13 @@
 mod call;
 mod demo;
 mod draws;
+mod enrich;
 mod export;
 mod fit;
 mod import;
 mod lis;
 mod plot;
+mod qc;
 mod query;
 mod report;
 mod run;
@@ -40,13 +42,17 @@ struct Arguments {
 enum Command {
     /// Simulate a small study, analyse it and write the report
     Demo(demo::Arguments),
+    /// Check the samples before any design: components, clustering, sex and labels
+    Qc(Box<qc::Arguments>),
     /// Analyse a study: from a sample sheet and methylation files to regions and a report
     Run(Box<run::Arguments>),
     /// Repeat a run's second pass with other thresholds; nothing is sampled again
     Call(call::Arguments),
     /// Write a run's report again, and annotate its regions with genes or islands
     Report(report::Arguments),
-    /// Draw any region of a run as SVG or PNG
+    /// Test whether a run's regions favour some gene sets or features
+    Enrich(enrich::Arguments),
+    /// Draw any region of a run, or a figure of the whole study, as PDF, SVG or PNG
     Plot(plot::Arguments),
     /// Write a run's tracks for genome browsers, and its loci as indexed text
     Export(export::Arguments),
@@ -94,9 +100,11 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         .map_err(|error| Error::Refused(format!("cannot start the worker threads: {error}")))?;
     match arguments.command {
         Command::Demo(arguments) => demo::execute(&arguments, terminal),
+        Command::Qc(arguments) => qc::execute(&arguments, terminal),
         Command::Run(arguments) => run::execute(&arguments, terminal),
         Command::Call(arguments) => call::execute(&arguments, terminal),
         Command::Report(arguments) => report::execute(&arguments, terminal),
+        Command::Enrich(arguments) => enrich::execute(&arguments, terminal),
         Command::Plot(arguments) => plot::execute(&arguments, terminal),
         Command::Export(arguments) => export::execute(&arguments, terminal),
         Command::Query(arguments) => query::execute(&arguments, terminal),

@@ -53,6 +53,7 @@ mod posterior;
 mod regions;
 mod report;
 mod results;
+mod samples;
 mod settings;
 mod store;
 mod text;

@@ -149,11 +149,15 @@ pub fn run(
 
     let scores = Scores::read(table, settings, out)?;
     let (loci, contigs) = (scores.loci.count(), scores.loci.contigs().len());
-    progress.note(&format!("{loci} loci on {contigs} contig(s); {}", scores.statistic));
+    progress.note(&format!(
+        "{loci} loci on {}; {}",
+        crate::text::words::counted(contigs, "contig", "contigs"),
+        scores.statistic
+    ));
     for (count, reason) in [(scores.dropped.no_statistic, "statistic"), (scores.dropped.no_place, "position")]
     {
         if count > 0 {
-            progress.note(&format!("{count} row(s) with no {reason} are left out"));
+            progress.note(&format!("Rows left out for having no {reason}: {count}"));
         }
     }
     let read = lap();

@@ -1,50 +1,56 @@
-//! `report.html`, the figure of a region, and the file for MultiQC.
+//! `report.html`, the figures for print, and the file for MultiQC.
 //!
 //! Everything is read back from a test's finished tables and from the store, in bounded memory: one
-//! pass over three columns of the loci (`overview`), an even subsample of the store (`checks`), and
-//! the surroundings of the top regions (`view`). Each section of the page has its own module.
+//! pass over two columns of the loci (`overview`), the sample checks, and the surroundings of the
+//! regions (`view`), which the page keeps as compact data (`packed`) for its script to draw. Each
+//! section of the page has its own module and template.
 
 mod answer;
-mod checks;
 mod colours;
-mod components;
+mod enrichment;
 mod figure;
 mod fit;
 mod genome;
 mod grid;
+mod heatmap;
 mod methods;
 mod multiqc;
 mod overview;
+mod packed;
 mod page;
+mod plot;
 mod region;
 mod regions;
 mod samples;
 mod view;
-mod words;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use askama::Template;
+
 pub(crate) use answer::write_index;
-pub(crate) use checks::Checks;
+pub(crate) use plot::plot;
+pub use plot::{PlotSettings, StudyFigure};
+pub use region::RegionPanel;
 
 use crate::design::{Contrast, Design};
-use crate::disk::files;
-use crate::error::{Result, refuse};
-use crate::genome::bed::Interval;
-use crate::genome::contig::canonical;
+use crate::disk::files::AtomicFile;
+use crate::error::{AtPath, Result};
 use crate::model::study::Study;
+use crate::progress::Warning;
 use crate::results::annotation::Annotation;
+use crate::results::sample_table::SampleTable;
 use crate::results::sites::SiteTable;
 use crate::results::summary::Summary;
+use crate::samples::{Checks, SheetColumn, flags};
 use crate::store::Kind;
-use crate::text::{list, quote};
+use crate::text::words;
 use colours::Colouring;
 use overview::Overview;
+use page::Section;
 use regions::RegionList;
-use view::View;
 
-const FILE: &str = "report.html";
+pub(crate) const FILE: &str = "report.html";
 
 /// A test whose tables are written.
 pub(crate) struct Finished<'a> {
@@ -86,75 +92,69 @@ impl Finished<'_> {
         self.contrast.is_slope && self.contrast.variables.len() == 1
     }
 
-    /// What the values are called.
-    fn quantity(&self) -> &'static str {
-        if self.summary.data == Kind::Signal { "signal" } else { "methylation" }
-    }
-}
-
-/// Writes a test's report and its file for MultiQC.
-pub(crate) fn write(test: &Finished, checks: &Checks) -> Result<()> {
-    let table = SiteTable::open(&test.folder, test.study.genome.loci())?;
-    let (regions, groups) = (RegionList::read(test)?, Colouring::of_test(test));
-    let (overview, samples) = (Overview::read(test, &table, &regions)?, checks.by_group(&groups));
-    let mut sections = vec![
-        answer::section(test, &regions, &samples),
-        samples::section(test, checks, &groups, &samples),
-        genome::section(test, &overview, &regions),
-    ];
-    let bytes = sections.iter().map(page::Section::bytes).sum();
-    sections.push(regions.section(bytes, test, &table, &groups, &overview.views)?);
-    sections.extend([fit::section(test, &overview), methods::section(test)]);
-    multiqc::write(test, &groups, &samples)?;
-    page::write(&test.folder.join(FILE), &test.summary.comparison, &sections)
-}
-
-/// The kind of a figure's file.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum FileType {
-    Svg,
-    Png,
-}
-
-impl FileType {
-    pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("svg") => Ok(Self::Svg),
-            Some("png") => Ok(Self::Png),
-            _ => refuse!("--out {} must end in .svg or .png, which chooses the format", path.display()),
+    /// Its columns are the design's variables, which are all that a run keeps of the sheet.
+    fn sample_table<'a>(&'a self, checks: &'a Checks, groups: &Colouring) -> SampleTable<'a> {
+        let distances = checks.distances(groups.all().map(|group| &group.samples));
+        let flags = flags(self.samples, &self.summary.warnings);
+        SampleTable {
+            checks,
+            names: self.samples,
+            columns: SheetColumn::of_design(self.design),
+            distances,
+            flags,
         }
     }
 }
 
-/// Draws an interval, with the called regions in it shaded.
-pub(crate) fn plot(test: &Finished, interval: &Interval, format: FileType, out: &Path) -> Result<()> {
-    let (genome, Interval { chrom, start, end, .. }) = (&test.study.genome, interval);
-    let Some(contig) = genome.names.iter().position(|name| canonical(name) == canonical(chrom)) else {
-        refuse!("the run has no loci on {}; its contigs are {}", quote(chrom), list(&genome.names));
-    };
-    let (table, whole) = (SiteTable::open(&test.folder, genome.loci())?, genome.contig(contig));
-    let rows = table.locate(whole.clone(), *start, *end)?;
-    let position = |row: usize| table.numbers(row..row + 1, ["pos"]).map(|[positions]| positions[0] as u32);
-    if rows.is_empty() {
-        let near =
-            (rows.start.saturating_sub(1).max(whole.start)..whole.end.min(rows.start + 1)).map(position);
-        let near: Vec<_> = near.map(|position| Ok(position?.to_string())).collect::<Result<_>>()?;
-        refuse!(
-            "no tested locus lies in {chrom}:{}-{end}; widen it to reach {}",
-            start + 1,
-            near.join(" or ")
-        );
+/// What the values are called.
+fn quantity(kind: Kind) -> &'static str {
+    if kind == Kind::Signal { "signal" } else { "methylation" }
+}
+
+/// A colouring for each column that measures or groups the samples.
+fn colourings(samples: &SampleTable) -> impl Iterator<Item = (String, Colouring)> {
+    let columns = samples.columns.iter().filter(|column| column.is_informative());
+    columns.map(|column| (column.name.clone(), Colouring::of_column(column, samples.names.len())))
+}
+
+/// Writes a test's report and its file for MultiQC.
+pub(crate) fn write(test: &Finished, checks: &Checks) -> Result<()> {
+    let (sites, path) = (SiteTable::open(&test.folder, test.study.genome.loci())?, test.folder.join(FILE));
+    let (regions, groups) = (RegionList::read(test, &sites)?, Colouring::of_test(test));
+    let (overview, samples) = (Overview::read(test, &sites, &regions)?, test.sample_table(checks, &groups));
+    let others = colourings(&samples).filter(|(name, _)| *name != test.summary.test);
+    let colourings: Vec<_> =
+        [(test.summary.test.clone(), groups.clone())].into_iter().chain(others).collect();
+    let mut sections = vec![answer::section(test, &regions)];
+    sections.extend(enrichment::section(test)?);
+    sections.extend([
+        genome::section(test, &overview, &regions),
+        samples::section(&samples, &colourings).at(&path)?,
+    ]);
+    sections.extend([fit::section(test, &overview), methods::section(test)]);
+    sections.insert(1, regions.section(sections.iter().map(Section::bytes).sum(), test, &sites, &groups)?);
+    multiqc::write(test, &groups, &samples)?;
+    page::file(&path, &test.summary.comparison, &sections)?.commit()
+}
+
+#[derive(Template)]
+#[template(path = "qc.html")]
+struct QcSection<'a> {
+    samples: usize,
+    loci: usize,
+    warnings: &'a [Warning],
+}
+
+/// The page of `qc`, yet to be moved into place.
+pub(crate) fn qc_file(folder: &Path, samples: &SampleTable, warnings: &[Warning]) -> Result<AtomicFile> {
+    let (path, count) = (folder.join(FILE), samples.names.len());
+    let mut colourings: Vec<_> = colourings(samples).collect();
+    if colourings.is_empty() {
+        colourings.push((
+            "nothing".into(),
+            Colouring::of_levels(vec![("samples".into(), (0..count).collect())], count),
+        ));
     }
-    // A region that names only its contig ends with the last locus.
-    let end = if *end == u32::MAX { position(rows.end - 1)? } else { *end };
-    let interval = Interval { chrom: genome.names[contig].clone(), start: *start, end, name: None };
-    let (regions, groups) = (RegionList::read(test)?, Colouring::of_test(test));
-    let title = format!("{}: {}", words::place(&interval.chrom, *start, end), test.summary.comparison);
-    let shaded = regions.called_in(&interval);
-    let figure =
-        region::draw(test, &groups, &View::read(test, &table, &groups, interval, rows)?, &title, &shaded);
-    files::write_atomic(out, |file| match format {
-        FileType::Svg => file.write_all(figure.svg().as_bytes()),
-        FileType::Png => figure.write_png(file),
-    })
+    let top = Section::new("", QcSection { samples: count, loci: samples.checks.imported, warnings });
+    page::file(&path, "Sample checks", &[top, samples::section(samples, &colourings).at(&path)?])
 }

@@ -8,6 +8,7 @@
 mod calibrated;
 mod call;
 mod draws;
+mod enrich;
 mod finished;
 mod fit;
 mod folder;
@@ -16,6 +17,7 @@ mod lists;
 mod plan;
 mod prepare;
 mod published;
+mod qc;
 mod query;
 mod scans;
 mod sites;
@@ -44,17 +46,21 @@ pub use crate::numeric::wavelet::Wavelet;
 pub use crate::posterior::{Encoding, RegionPosterior};
 use crate::progress::Progress;
 pub use crate::regions::Comparison as RegionComparison;
+pub use crate::report::{PlotSettings, RegionPanel, StudyFigure};
 use crate::results::annotation::Annotation;
 pub use crate::results::annotation::Sources;
 pub use crate::results::summary::{Calibrated, Calls, Summary};
+use crate::samples::Checks;
 pub use crate::settings::{ModelSettings, Prior, Settings, Thresholds};
 use crate::store::Store;
 use calibrated::CalibratedLists;
+pub use enrich::EnrichSettings;
 pub use folder::test_folder;
 use identity::{Identity, RELEASE, covariate_checksums};
 use lists::Lists;
 use plan::Test;
 use published::PublishedLists;
+pub use qc::{QcSettings, qc};
 pub use query::{Answer, Results};
 
 /// Does all three steps, and returns each test's summary.
@@ -81,6 +87,7 @@ pub struct Run {
     store: Store,
     /// The store's column for each sample.
     samples: Vec<usize>,
+    checks: OnceLock<Checks>,
     covariates: OnceLock<Covariates>,
     annotation: OnceLock<Annotation>,
     /// Whether the folder has yet to keep it.
@@ -125,6 +132,7 @@ impl Run {
             contrasts,
             store,
             samples,
+            checks: OnceLock::new(),
             covariates: OnceLock::new(),
             annotation: OnceLock::new(),
             annotation_is_new: false,

@@ -4,6 +4,7 @@ pub mod cells;
 pub mod number;
 pub mod row;
 pub mod table;
+pub mod words;
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};

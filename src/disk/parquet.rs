@@ -43,7 +43,9 @@ impl TableWriter {
             if matches!(name, "chrom" | "pos") {
                 properties = properties.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
             }
-            if name == "chrom" || matches!(field.data_type(), DataType::Dictionary(..)) {
+            if ["chrom", "gene", "gene_relation", "island_relation"].contains(&name)
+                || matches!(field.data_type(), DataType::Dictionary(..))
+            {
                 properties = properties.set_column_dictionary_enabled(name.into(), true);
             }
         }

@@ -32,6 +32,13 @@ impl Gene {
         if self.forward { self.start + 1 } else { self.end }
     }
 
+    /// The start and end of its body and its promoter together.
+    pub fn reach(&self) -> (u32, u32) {
+        let (before, after) = if self.forward { (UPSTREAM, DOWNSTREAM) } else { (DOWNSTREAM, UPSTREAM) };
+        let start = self.first_base().saturating_sub(before as u32 + 1);
+        (self.start.min(start), self.end.max(self.first_base().saturating_add(after as u32)))
+    }
+
     fn overlaps(&self, start: u32, end: u32) -> bool {
         self.start < end && start < self.end
     }
@@ -87,10 +94,37 @@ impl Genes {
         self.around(chrom, start, end).iter().filter(move |gene| gene.overlaps(start, end))
     }
 
+    /// The genes whose promoter or body an interval touches.
+    pub fn touching(&self, chrom: &str, start: u32, end: u32) -> impl Iterator<Item = &Gene> {
+        self.around(chrom, start, end)
+            .iter()
+            .filter(move |gene| gene.reach().0 < end && start < gene.reach().1)
+    }
+
+    /// The few genes that can be [nearest](Self::nearest) to any part of an interval.
+    pub fn near(&self, chrom: &str, start: u32, end: u32) -> Vec<&Gene> {
+        let genes = self.around(chrom, start, end);
+        let before = genes.iter().map(Gene::first_base).rfind(|&base| base <= start).unwrap_or(0);
+        let after = genes.iter().map(Gene::first_base).find(|&base| base > end).unwrap_or(u32::MAX);
+        let is_near = |gene: &&Gene| {
+            (before..=after).contains(&gene.first_base()) || gene.reach().0 < end && start < gene.reach().1
+        };
+        genes.iter().filter(is_near).collect()
+    }
+
     /// The gene with the nearest start: among those whose promoter the interval touches, or else
     /// among those that it overlaps, or else among all of the contig.
     pub fn nearest(&self, chrom: &str, start: u32, end: u32) -> Option<Nearest<'_>> {
-        let placed = self.around(chrom, start, end).iter().map(|gene| {
+        Self::nearest_of(self.around(chrom, start, end).iter(), start, end)
+    }
+
+    /// The same choice among some genes.
+    pub fn nearest_of<'a>(
+        genes: impl Iterator<Item = &'a Gene>,
+        start: u32,
+        end: u32,
+    ) -> Option<Nearest<'a>> {
+        let placed = genes.map(|gene| {
             let [first, last] = [i64::from(start) + 1, i64::from(end)]
                 .map(|position| position - i64::from(gene.first_base()));
             let distance = first.max(last.min(0)) * if gene.forward { 1 } else { -1 };

@@ -65,7 +65,7 @@ pub(crate) fn read(path: &Path, progress: &dyn Progress) -> Result<Genes> {
     }
     let skipped = match reader.unstranded {
         0 => String::new(),
-        rows => format!("; skipped {rows} row(s) that have no strand"),
+        rows => format!("; rows skipped for having no strand: {rows}"),
     };
     progress.note(&format!("{}: {count} genes{skipped}", path.display()));
     Ok(genes)
@@ -77,7 +77,7 @@ impl Reader {
         let [chrom, _, kind, first, last, _, strand, _, Some(attributes)] = [(); 9].map(|()| fields.next())
         else {
             return Err(format!(
-                "the line has {} tab-separated field(s), but GTF and GFF3 have 9; give the file as its source published it",
+                "the line has {} tab-separated fields, but GTF and GFF3 have 9; give the file as its source published it",
                 line.split('\t').count()
             ));
         };

@@ -123,7 +123,7 @@ pub(crate) fn is_unplaced(contig: &[u8], position: &[u8]) -> bool {
 }
 
 /// `cg06373096` for `cg06373096_TC11`.
-fn stem(id: &str) -> Option<&str> {
+pub(crate) fn stem(id: &str) -> Option<&str> {
     let (stem, suffix) = id.rsplit_once('_')?;
     let is_suffix = matches!(suffix.as_bytes(), [b'T' | b'B', b'C' | b'O', b'1' | b'2', replicate @ ..]
         if !replicate.is_empty() && replicate.iter().all(u8::is_ascii_digit));

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use askama::Template;
 
-use super::checks::Profile;
 use super::page::{self, Section};
 use super::regions::RegionList;
 use super::{FILE, Finished, words};
@@ -20,7 +19,6 @@ struct AnswerSection<'a> {
     finding: String,
     /// Each one's figure and meaning.
     cards: Vec<(String, String)>,
-    flagged: Option<String>,
 }
 
 impl AnswerSection<'_> {
@@ -31,7 +29,7 @@ impl AnswerSection<'_> {
     }
 }
 
-pub fn section(test: &Finished, regions: &RegionList, samples: &[Profile]) -> Section {
+pub fn section(test: &Finished, regions: &RegionList) -> Section {
     let summary = test.summary;
     let groups = summary.groups.iter().map(|(name, samples)| match name.as_str() {
         "" => words::counted(samples.len(), "sample", "samples"),
@@ -44,8 +42,7 @@ pub fn section(test: &Finished, regions: &RegionList, samples: &[Profile]) -> Se
         words::counted(summary.contigs, "contig", "contigs"),
         summary.settings.design.design.trim()
     );
-    let (finding, flagged) = (finding(test, regions), flagged(test, samples));
-    Section::new("", AnswerSection { test, context, finding, cards: cards(summary), flagged })
+    Section::new("", AnswerSection { test, context, finding: finding(test, regions), cards: cards(summary) })
 }
 
 fn finding(test: &Finished, regions: &RegionList) -> String {
@@ -85,12 +82,12 @@ fn finding(test: &Finished, regions: &RegionList) -> String {
     format!(
         "{} in {} at a {rate} of {level}{directions}. The median size of the difference is {size}.",
         words::counted(called.len(), &format!("{given}region differs"), &format!("{given}regions differ")),
-        test.quantity()
+        super::quantity(summary.data)
     )
 }
 
 /// A p-value that is a rank among `others` and the data, and says so when it is the least possible.
-fn ranked(p: f64, others: usize) -> (String, &'static str) {
+pub fn ranked(p: f64, others: usize) -> (String, &'static str) {
     (
         format!("p = {}", words::rounded(p, 2)),
         if p * (others + 1) as f64 <= 1.0 + 1e-9 { ", at its lower limit" } else { "" },
@@ -101,7 +98,14 @@ fn cards(summary: &Summary) -> Vec<(String, String)> {
     let Calls { regions, region_loci, .. } = summary.calls;
     let share = words::percent(region_loci as f64 / summary.loci as f64);
     let mut cards = vec![
-        (words::count(regions), format!("regions with q at most {}", summary.settings.thresholds.fdr())),
+        (
+            words::count(regions),
+            format!(
+                "{} with q at most {}",
+                if regions == 1 { "region" } else { "regions" },
+                summary.settings.thresholds.fdr()
+            ),
+        ),
         (words::count(region_loci), format!("loci in them, {share} of those tested")),
     ];
     if let Some(calibration) = &summary.calibration {
@@ -111,17 +115,7 @@ fn cards(summary: &Summary) -> Vec<(String, String)> {
             format!("global test: the regions against {} relabellings{least}", calibration.relabellings),
         ));
     }
-    let (p, least) = ranked(summary.global_p, summary.settings.model.draws);
-    cards.push((p, format!("global test: the strongest locus (SimBaS){least}")));
     cards
-}
-
-fn flagged(test: &Finished, samples: &[Profile]) -> Option<String> {
-    let flagged = samples.iter().zip(test.samples).filter(|(sample, _)| !sample.flags.is_empty());
-    let flagged: Vec<_> =
-        flagged.map(|(sample, name)| format!("{name} ({})", sample.flags.join(", "))).collect();
-    let count = words::counted(flagged.len(), "sample deserves", "samples deserve");
-    (!flagged.is_empty()).then(|| format!("{count} a look: {}.", words::series(&flagged, 4)))
 }
 
 #[derive(Template)]
@@ -138,5 +132,5 @@ impl TestIndex<'_> {
 
 /// Writes the page that leads to each test's report.
 pub fn write_index(folder: &Path, summaries: &[Summary]) -> Result<()> {
-    page::write(&folder.join(FILE), "Tests", &[Section::new("", TestIndex { summaries })])
+    page::file(&folder.join(FILE), "Tests", &[Section::new("", TestIndex { summaries })])?.commit()
 }

@@ -1,12 +1,13 @@
 //! The colours of groups of samples.
 
 use super::{Finished, words};
-use crate::design::{Factor, Values};
+use crate::design::Values;
 use crate::numeric::linear::quantile;
-pub use crate::results::colour::{BLUE, Colour, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
+pub use crate::results::colour::{BLUE, CHANGES, Colour, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
+use crate::samples::SheetColumn;
 
 /// Okabe and Ito's palette, without its yellow, which is too faint on white.
-pub const LEVELS: [Colour; 7] = [BLUE, VERMILION, GREEN, PURPLE, ORANGE, Colour(86, 180, 233), INK];
+const LEVELS: [Colour; 7] = [BLUE, VERMILION, GREEN, PURPLE, ORANGE, Colour(86, 180, 233), INK];
 /// Steps of viridis, for the quarters of a number.
 const STEPS: [Colour; 4] =
     [Colour(68, 1, 84), Colour(49, 104, 142), Colour(53, 183, 121), Colour(200, 200, 30)];
@@ -19,11 +20,28 @@ pub struct Swatch {
     pub samples: Vec<usize>,
 }
 
+impl Swatch {
+    /// At most so many of its samples, evenly spread. The page's script chooses the same ones.
+    pub fn some(&self, most: usize) -> impl Iterator<Item = usize> {
+        let count = most.min(self.samples.len());
+        (0..count).map(move |index| self.samples[index * self.samples.len() / count])
+    }
+}
+
+/// The colour of a level. Beyond the palette, hues lie a golden angle apart.
+fn level_colour(level: usize) -> Colour {
+    LEVELS.get(level).copied().unwrap_or_else(|| {
+        let (hue, middle) = (2.399_963 * level as f64, [125.0, 165.0, 95.0][level % 3]);
+        let part = |third: f64| (middle + 85.0 * libm::cos(hue + third * std::f64::consts::TAU / 3.0)) as u8;
+        Colour(part(0.0), part(1.0), part(2.0))
+    })
+}
+
 /// A division of the samples.
 #[derive(Debug, Clone)]
 pub struct Colouring {
     pub compared: Vec<Swatch>,
-    /// The samples that are in the model but in no compared group.
+    /// The samples that are in none of those.
     pub others: Option<Swatch>,
 }
 
@@ -47,37 +65,33 @@ impl Colouring {
                 None => named.push((group.name.clone(), group.samples.clone())),
             }
         }
-        let mut is_other = vec![true; test.samples.len()];
-        groups.iter().flat_map(|group| &group.samples).for_each(|&sample| is_other[sample] = false);
-        let samples: Vec<_> = (0..is_other.len()).filter(|&sample| is_other[sample]).collect();
-        let others = (!samples.is_empty()).then(|| Swatch {
-            name: "not compared".into(),
-            colour: GREY.tint(0.6),
-            samples,
-        });
-        Self { others, ..Self::coloured(named, is_ordered) }
+        Self::coloured(named, is_ordered, test.samples.len(), "not compared")
     }
 
-    /// A factor's levels or a number's quarters, unless there are more levels than colours.
-    pub fn of_variable(name: &str, values: &Values) -> Option<Self> {
-        match values {
-            Values::Numbers(numbers) => {
-                Some(Self::coloured(cut(name, numbers, &(0..numbers.len()).collect::<Vec<_>>(), 4), true))
-            }
-            Values::Levels(Factor { levels, codes, .. }) => (levels.len() <= LEVELS.len()).then(|| {
-                let members = |level| (0..codes.len()).filter(|&sample| codes[sample] == level).collect();
-                Self::coloured(levels.iter().cloned().zip((0..).map(members)).collect(), false)
-            }),
-        }
+    /// A column's levels or its number's quarters, among so many samples.
+    pub fn of_column(column: &SheetColumn, samples: usize) -> Self {
+        let Some(numbers) = &column.numbers else { return Self::of_levels(column.levels.clone(), samples) };
+        let known: Vec<_> = (0..samples).filter(|&sample| !numbers[sample].is_nan()).collect();
+        Self::coloured(cut(&column.name, numbers, &known, 4), true, samples, "unknown")
     }
 
-    fn coloured(named: Vec<(String, Vec<usize>)>, is_ordered: bool) -> Self {
-        let palette = if is_ordered { &STEPS[..] } else { &LEVELS };
-        let groups = named.into_iter().zip(palette.iter().cycle());
-        Self {
-            compared: groups.map(|((name, samples), &colour)| Swatch { name, colour, samples }).collect(),
-            others: None,
-        }
+    pub fn of_levels(levels: Vec<(String, Vec<usize>)>, samples: usize) -> Self {
+        Self::coloured(levels, false, samples, "unknown")
+    }
+
+    /// The samples that are in no named group get the name `rest`.
+    fn coloured(named: Vec<(String, Vec<usize>)>, is_ordered: bool, samples: usize, rest: &str) -> Self {
+        let mut is_other = vec![true; samples];
+        // Cells of a contrast may overlap, and a sample has one colour.
+        let mut swatch = |(level, (name, mut samples)): (usize, (String, Vec<usize>))| {
+            samples.retain(|&sample| std::mem::take(&mut is_other[sample]));
+            Swatch { name, colour: if is_ordered { STEPS[level] } else { level_colour(level) }, samples }
+        };
+        let compared = named.into_iter().enumerate().map(&mut swatch).collect();
+        let samples: Vec<_> = (0..samples).filter(|&sample| is_other[sample]).collect();
+        let others =
+            (!samples.is_empty()).then(|| Swatch { name: rest.into(), colour: GREY.tint(0.6), samples });
+        Self { compared, others }
     }
 
     /// Every group.

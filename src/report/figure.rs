@@ -1,15 +1,20 @@
 //! Panels with axes on one kuva scene, and marks in the data's units that make small SVG.
 
-use std::fmt::Write;
-use std::io;
+mod file;
+mod panel;
+mod pdf;
+
 use std::sync::Arc;
 
-use kuva::backend::raster::RasterBackend;
 use kuva::backend::svg::SvgBackend;
 use kuva::render::axis::add_axes_and_grid;
 use kuva::render::color::Color;
 use kuva::render::layout::{ComputedLayout, Layout, TickFormat};
-use kuva::render::render::{PathData, Primitive, Scene, TextAnchor, TextSpan};
+pub use kuva::render::render::TextAnchor;
+use kuva::render::render::{PathData, Primitive, Scene};
+
+pub use file::FileType;
+pub use panel::Panel;
 
 use super::colours::{Colour, GREY, INK};
 use super::words;
@@ -30,6 +35,23 @@ impl From<Colour> for Color {
     fn from(Colour(red, green, blue): Colour) -> Self {
         Self::Rgb(red, green, blue)
     }
+}
+
+impl Colour {
+    /// Reads a colour's English name, or `#rrggbb`.
+    pub fn parse(text: &str) -> Option<Self> {
+        // kuva cuts the text between bytes.
+        let Color::Rgb(red, green, blue) = Color::from(Some(text.trim()).filter(|text| text.is_ascii())?)
+        else {
+            return None;
+        };
+        Some(Self(red, green, blue))
+    }
+}
+
+/// Text without the characters that XML forbids.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// About the width of a line of ordinary text, in the widest font that may show it.
@@ -90,6 +112,11 @@ impl Axis {
         })
     }
 
+    /// For sizes that grow leftwards, and so are given as negative.
+    pub fn of_sizes(self) -> Self {
+        Self { label: Some(|tick| words::rounded(tick.abs(), 6)), ..self }
+    }
+
     pub fn without_ticks(self) -> Self {
         Self { label: None, ..self }
     }
@@ -117,6 +144,8 @@ impl Axis {
 #[derive(Debug, Clone, Copy)]
 pub enum Key {
     Dot,
+    /// A dot of this diameter.
+    Disc(f64),
     Line,
     Area,
 }
@@ -125,7 +154,8 @@ pub struct Figure {
     scene: Scene,
     /// Where the next part goes.
     top: f64,
-    /// The margin to the right of the panels.
+    /// The margins beside the panels.
+    pub left: f64,
     pub right: f64,
 }
 
@@ -134,7 +164,11 @@ impl Figure {
     pub fn new(width: f64) -> Self {
         let mut scene = Scene::new(width, 0.0);
         scene.font_family = Some("Helvetica, Arial, 'DejaVu Sans', sans-serif".into());
-        Self { scene, top: 6.0, right: 22.0 }
+        Self { scene, top: 6.0, left: LEFT, right: 22.0 }
+    }
+
+    pub fn width(&self) -> f64 {
+        self.scene.width
     }
 
     fn text(
@@ -145,7 +179,7 @@ impl Figure {
         colour: Colour,
     ) -> Option<&mut Primitive> {
         // kuva would read text between dollar signs as a formula.
-        let content = text.replace(char::is_control, " ").replace('$', "\\$");
+        let content = printable(text).replace('$', "\\$");
         let color = Some(colour.into());
         self.scene.add(Primitive::Text {
             x,
@@ -177,17 +211,18 @@ impl Figure {
 
     /// Adds keys in as many lines as they need.
     pub fn legend<'a>(&mut self, keys: impl IntoIterator<Item = (&'a str, Colour, Key)>) {
-        let mut left = LEFT;
+        let mut left = self.left;
         self.top += LINE;
         for (index, (name, colour, key)) in keys.into_iter().enumerate().take(MOST_KEYS + 1) {
             let name = if index == MOST_KEYS { "and more".into() } else { words::shortened(name, 40) };
-            if left > LEFT && left + 20.0 + text_width(&name) > self.scene.width {
-                (left, self.top) = (LEFT, self.top + LINE);
+            if left > self.left && left + 20.0 + text_width(&name) > self.scene.width {
+                (left, self.top) = (self.left, self.top + LINE);
             }
             let (middle, (from, to, width)) = (
                 self.top - 9.0,
                 match key {
                     Key::Dot => (7.0, 7.1, 8.0),
+                    Key::Disc(diameter) => (7.0, 7.1, diameter),
                     Key::Line => (1.0, 13.0, 2.5),
                     Key::Area => (5.0, 9.0, 11.0),
                 },
@@ -218,10 +253,10 @@ impl Figure {
         }
     }
 
-    /// Adds a panel whose plotting area has this height. An axis without a title gets no margin below.
-    pub fn panel(&mut self, height: f64, x: &Axis, y: &Axis) -> Panel<'_> {
+    /// Makes room for a plotting area of this height, and a margin below it.
+    fn frame(&mut self, height: f64, margin: f64, x: &Axis, y: &Axis) -> (ComputedLayout, Layout) {
         let (top, bottom) = (self.top + 6.0, self.top + 6.0 + height);
-        self.top = bottom + if x.title.is_empty() { 8.0 } else { BOTTOM };
+        (self.top, self.scene.height) = (bottom + margin, bottom + margin);
         let mut layout = Layout::new(x.range, y.range);
         (layout.suppress_x_ticks, layout.suppress_y_ticks) = (x.label.is_none(), y.label.is_none());
         (layout.show_grid, layout.tick_size) = (false, TEXT - 1);
@@ -230,56 +265,37 @@ impl Figure {
         (frame.width, frame.height, frame.x_range, frame.y_range) =
             (self.scene.width, bottom, x.range, y.range);
         (frame.margin_left, frame.margin_right, frame.margin_top, frame.margin_bottom) =
-            (LEFT, self.right, top, 0.0);
+            (self.left, self.right, top, 0.0);
         (frame.x_tick_step, frame.y_tick_step) =
             (Some(x.step(frame.plot_width() / x.tick_room())), Some(y.step(height / 45.0)));
         (frame.x_tick_format, frame.y_tick_format) = (x.format(), y.format());
         frame.recompute_transforms();
+        (frame, layout)
+    }
+
+    /// Adds a panel whose axes are not drawn.
+    pub fn canvas(&mut self, height: f64, x: &Axis, y: &Axis) -> Panel<'_> {
+        Panel { frame: self.frame(height, 8.0, x, y).0, figure: self }
+    }
+
+    /// Adds a panel whose plotting area has this height. An axis without a title gets no margin below.
+    pub fn panel(&mut self, height: f64, x: &Axis, y: &Axis) -> Panel<'_> {
+        let (frame, layout) = self.frame(height, if x.title.is_empty() { 8.0 } else { BOTTOM }, x, y);
         add_axes_and_grid(&mut self.scene, &frame, &layout);
-        self.text((LEFT + frame.plot_width() / 2.0, bottom + 37.0), &x.title, TextAnchor::Middle, INK);
-        if let Some(Primitive::Text { rotate, .. }) =
-            self.text((16.0, (top + bottom) / 2.0), &y.title, TextAnchor::Middle, INK)
-        {
-            *rotate = Some(-90.0);
-        }
-        self.scene.height = self.top;
+        self.text(
+            (self.left + frame.plot_width() / 2.0, frame.height + 37.0),
+            &x.title,
+            TextAnchor::Middle,
+            INK,
+        );
+        self.upright_text((16.0, frame.height - height / 2.0), &y.title, TextAnchor::Middle);
         Panel { figure: self, frame }
     }
 
-    /// Writes a PNG image of 288 dots an inch, in the font that kuva has built in.
-    pub fn write_png(mut self, out: impl io::Write) -> io::Result<()> {
-        const SCALE: f32 = 3.0;
-        // kuva's painter does not scale dashes, and has bold only in rich text.
-        for element in &mut self.scene.elements {
-            match element {
-                Primitive::Path(path) if path.stroke_dasharray.is_some() => {
-                    path.stroke_dasharray = Some((4.0 * SCALE).to_string());
-                }
-                &mut Primitive::Text { x, y, ref content, size, anchor, bold: true, ref color, .. } => {
-                    let span = TextSpan { bold: true, ..TextSpan::plain(content.replace("\\$", "$")) };
-                    *element =
-                        Primitive::RichText { x, y, spans: vec![span], size, anchor, color: color.clone() };
-                }
-                _ => {}
-            }
+    fn upright_text(&mut self, pixel: Point, text: &str, anchor: TextAnchor) {
+        if let Some(Primitive::Text { rotate, .. }) = self.text(pixel, text, anchor, INK) {
+            *rotate = Some(-90.0);
         }
-        let image =
-            RasterBackend::new().with_scale(SCALE).render_scene(&self.scene).map_err(io::Error::other)?;
-        // Nor does it record the resolution, so the image is encoded again.
-        let mut reader = png::Decoder::new(io::Cursor::new(image)).read_info()?;
-        let mut pixels = vec![0; reader.output_buffer_size().unwrap_or(0)];
-        let frame = reader.next_frame(&mut pixels)?;
-        let mut encoder = png::Encoder::new(out, frame.width, frame.height);
-        let per_metre = (96.0 * SCALE / 0.0254).round() as u32;
-        encoder.set_color(frame.color_type);
-        encoder.set_pixel_dims(Some(png::PixelDimensions {
-            xppu: per_metre,
-            yppu: per_metre,
-            unit: png::Unit::Meter,
-        }));
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(&pixels)?;
-        Ok(writer.finish()?)
     }
 
     /// An SVG document that scales with its container.
@@ -288,115 +304,5 @@ impl Figure {
         let start =
             format!(r#"<svg viewBox="0 0 {width} {height}" stroke-linecap="round" stroke-linejoin="round" "#);
         SvgBackend::new().render_scene(&self.scene).replacen("<svg ", &start, 1)
-    }
-}
-
-/// Draws in the data's units. Points that are not finite are left out, and those beyond the axes are
-/// moved onto the edge.
-pub struct Panel<'a> {
-    figure: &'a mut Figure,
-    frame: ComputedLayout,
-}
-
-impl Panel<'_> {
-    /// A point in the figure's pixels.
-    pub fn pixel(&self, (x, y): Point) -> Point {
-        let ComputedLayout { x_range, y_range, .. } = self.frame;
-        (self.frame.map_x(x.clamp(x_range.0, x_range.1)), self.frame.map_y(y.clamp(y_range.0, y_range.1)))
-    }
-
-    /// Appends a line through the points to a path. A single point makes a dot.
-    fn trace(&self, path: &mut String, points: impl IntoIterator<Item = Point>) {
-        let mut count = 0;
-        for point in points.into_iter().filter(|(x, y)| !x.is_nan() && !y.is_nan()) {
-            let (x, y) = self.pixel(point);
-            let [x, y] = [x, y].map(|pixel| (pixel * 10.0 + 0.5) as u32);
-            write!(path, "{}{}.{} {}.{}", if count == 0 { 'M' } else { 'L' }, x / 10, x % 10, y / 10, y % 10)
-                .ok();
-            count += 1;
-        }
-        if count == 1 {
-            path.push_str("h.1");
-        }
-    }
-
-    /// Draws several lines of one style.
-    pub fn lines<L: IntoIterator<Item = Point>>(
-        &mut self,
-        lines: impl IntoIterator<Item = L>,
-        colour: Colour,
-        width: f64,
-    ) {
-        let mut path = String::new();
-        lines.into_iter().for_each(|line| self.trace(&mut path, line));
-        self.figure.stroke(path, colour, width, false);
-    }
-
-    pub fn line(&mut self, points: impl IntoIterator<Item = Point>, colour: Colour, width: f64) {
-        self.lines([points], colour, width);
-    }
-
-    pub fn dots(&mut self, points: impl IntoIterator<Item = Point>, colour: Colour, diameter: f64) {
-        self.lines(points.into_iter().map(|point| [point]), colour, diameter);
-    }
-
-    /// A dashed guide.
-    pub fn guide(&mut self, ends: [Point; 2]) {
-        let mut path = String::new();
-        self.trace(&mut path, ends);
-        self.figure.stroke(path, GREY, 1.0, true);
-    }
-
-    /// A dashed guide across the panel.
-    pub fn level(&mut self, y: f64) {
-        self.guide([(f64::NEG_INFINITY, y), (f64::INFINITY, y)]);
-    }
-
-    /// Fills polygons.
-    pub fn areas<A: IntoIterator<Item = Point>>(
-        &mut self,
-        areas: impl IntoIterator<Item = A>,
-        colour: Colour,
-        opacity: f64,
-    ) {
-        let mut d = String::new();
-        areas.into_iter().for_each(|area| self.trace(&mut d, area));
-        if !d.is_empty() {
-            let (fill, opacity) = (Some(colour.into()), Some(opacity));
-            let path =
-                PathData { d, fill, stroke: Color::None, stroke_width: 0.0, opacity, stroke_dasharray: None };
-            self.figure.scene.add(Primitive::Path(Box::new(path)));
-        }
-    }
-
-    /// Fills boxes, given by opposite corners. None is narrower than `least` pixels.
-    pub fn boxes(
-        &mut self,
-        boxes: impl IntoIterator<Item = [Point; 2]>,
-        least: f64,
-        colour: Colour,
-        opacity: f64,
-    ) {
-        let least = least * (self.frame.x_range.1 - self.frame.x_range.0) / self.frame.plot_width();
-        let corners = |[(left, low), (right, high)]: [Point; 2]| {
-            let extra = (least - (right - left)).max(0.0) / 2.0;
-            [(left - extra, low), (right + extra, low), (right + extra, high), (left - extra, high)]
-        };
-        self.areas(boxes.into_iter().map(corners), colour, opacity);
-    }
-
-    /// Writes text centred `below` pixels under a point, and inside the figure.
-    pub fn label(&mut self, point: Point, below: f64, text: &str, colour: Colour) {
-        let ((x, y), half) = (self.pixel(point), text_width(text) / 2.0);
-        let x = x.min(self.figure.scene.width - half).max(LEFT / 2.0 + half);
-        self.figure.text((x, y + below), text, TextAnchor::Middle, colour);
-    }
-
-    /// Shows this text when the pointer rests on what `draw` adds.
-    pub fn tip(&mut self, text: &str, draw: impl FnOnce(&mut Self)) {
-        let title = Some(text.replace(char::is_control, " "));
-        self.figure.scene.add(Primitive::GroupStart { transform: None, title, extra_attrs: None });
-        draw(self);
-        self.figure.scene.add(Primitive::GroupEnd);
     }
 }

@@ -1,12 +1,12 @@
-//! The section on the whole genome: every locus by its place, and by its difference.
+//! The section on single loci: their lists, and every locus by its place, its difference and its rank.
 
 use std::f64::consts::{LN_2, LN_10};
 
 use askama::Template;
 
-use super::colours::{BLUE, Colour, GREY, INK, VERMILION};
+use super::colours::{CHANGES, Colour, GREY, INK};
 use super::figure::{Axis, Figure, Key, Panel, Point, text_width};
-use super::overview::{CLASSES, Overview};
+use super::overview::{CLASSES, FINE_PER_UNIT, Overview};
 use super::page::{Captioned, Section};
 use super::regions::RegionList;
 use super::samples::{HALF, HEIGHT};
@@ -15,41 +15,70 @@ use crate::genome::Genome;
 use crate::numeric::distribution::ln_normal_tail;
 
 const WIDTH: f64 = 1080.0;
-const MOST_LABELS: usize = 10;
 
 #[derive(Template)]
 #[template(path = "genome.html")]
-struct GenomeSection {
+struct GenomeSection<'a> {
+    test: &'a Finished<'a>,
     along: Captioned,
     figures: Vec<Captioned>,
 }
 
 pub fn section(test: &Finished, overview: &Overview, regions: &RegionList) -> Section {
     let caption = "Each dot is a locus or several that coincide. Loci are evenly spaced, whatever the gaps between them.";
-    let labels = if regions.called > 0 {
+    let labels = if !regions.loci.is_empty() {
         " A dot is coloured if a quarter of its loci lie in regions. Numbers are the regions' ranks."
     } else {
         ""
     };
-    let along = Captioned::new("Every locus", along(test, overview, regions), [caption, labels].concat());
+    let along =
+        Captioned::new("Every locus", along(test, overview, regions, CHANGES), [caption, labels].concat());
     let caption = "The p-values are those of single loci, before any correction. A region gathers evidence from its loci, \
                    so it may hold weak ones.";
-    let figures =
-        [Some(Captioned::new("Volcano plot", volcano(test, overview), caption)), fit::relabelled(test)];
-    Section::new("Genome", GenomeSection { along, figures: figures.into_iter().flatten().collect() })
+    let volcano = Captioned::new("Volcano plot", volcano(test, overview, CHANGES), caption);
+    let caption = "λ is the median z² over what chance gives. Well above 1, it means widespread differences, or a batch or \
+                   a mixture of cells that follows the tested term; below 1, a test that is too cautious.";
+    let figures = [volcano, Captioned::new("QQ plot", quantiles(overview), caption)];
+    let figures = figures.into_iter().chain(fit::relabelled(test)).collect();
+    Section::new("Loci", GenomeSection { test, along, figures })
+}
+
+/// −log₁₀ of a two-sided p-value.
+fn evidence(z: f64) -> f64 {
+    -(ln_normal_tail(z) + LN_2) / LN_10
+}
+
+/// The QQ plot of the loci's p-values.
+pub fn quantiles(overview: &Overview) -> Figure {
+    let (loci, mut rank, mut points) = (overview.sizes.iter().sum::<u64>() as f64, 0, Vec::<Point>::new());
+    let expected = |rank: u64| -libm::log10((rank as f64 + 0.5) / loci);
+    for (bin, &count) in overview.sizes.iter().enumerate().rev().filter(|(_, count)| **count > 0) {
+        // Loci that would lie on the same pixel share a dot.
+        for own in (rank..rank + count).step_by(1 + rank as usize / 100) {
+            if points.last().is_none_or(|last| last.0 - expected(own) > 0.004) {
+                points.push((expected(own), evidence((bin as f64 + 0.5) / FINE_PER_UNIT)));
+            }
+        }
+        rank += count;
+    }
+    let (mut figure, (right, top)) = (Figure::new(HALF), points.first().copied().unwrap_or_default());
+    figure.remark(&format!("λ = {:.2}", overview.inflation()));
+    let x = Axis::new("Expected −log10 p", 0.0, 1.05 * right);
+    let mut panel = figure.panel(HEIGHT, &x, &Axis::new("Observed −log10 p", 0.0, 1.05 * top.max(right)));
+    panel.guide([(0.0, 0.0), (right, right)]);
+    panel.dots(points, INK, 3.0);
+    figure
 }
 
 /// Each class's name and colour.
-fn classes(test: &Finished) -> Vec<(String, Colour, u8)> {
+fn classes(test: &Finished, [loss, gain]: [Colour; 2]) -> Vec<(String, Colour, u8)> {
     let [lower, higher] =
         test.directions().map(|direction| format!("region, {}", words::shortened(&direction, 28)));
     let mut classes = vec![("other loci".into(), GREY.tint(0.5), CLASSES[0])];
     match test.summary.calls.regions {
         0 => classes[0].0 = "loci".into(),
-        _ if test.has_direction() => {
-            classes.extend([(lower, BLUE, CLASSES[1]), (higher, VERMILION, CLASSES[2])])
-        }
-        _ => classes.push(("in a called region".into(), VERMILION, CLASSES[2])),
+        _ if test.has_direction() => classes.extend([(lower, loss, CLASSES[1]), (higher, gain, CLASSES[2])]),
+        _ => classes.push(("in a called region".into(), gain, CLASSES[2])),
     }
     classes
 }
@@ -57,11 +86,10 @@ fn classes(test: &Finished) -> Vec<(String, Colour, u8)> {
 /// Draws the runs of cells that each class occupies, on axes that `axes` makes from all their ends.
 fn cloud<'a>(
     figure: &'a mut Figure,
-    test: &Finished,
+    classes: Vec<(String, Colour, u8)>,
     runs: [Vec<[Point; 2]>; 3],
     axes: impl FnOnce(&[Point]) -> [Axis; 2],
 ) -> Panel<'a> {
-    let classes = classes(test);
     figure.legend(classes.iter().map(|(name, colour, _)| (&**name, *colour, Key::Dot)));
     let [x, y] = axes(runs.concat().as_flattened());
     let mut panel = figure.panel(HEIGHT, &x, &y);
@@ -77,15 +105,15 @@ fn cloud<'a>(
     panel
 }
 
-fn volcano(test: &Finished, overview: &Overview) -> Figure {
-    let evidence = |(x, z): Point| (x, -(ln_normal_tail(z) + LN_2) / LN_10);
-    let runs = overview.volcano.runs().map(|runs| runs.into_iter().map(|run| run.map(evidence)).collect());
+pub fn volcano(test: &Finished, overview: &Overview, changes: [Colour; 2]) -> Figure {
+    let placed = |(x, z): Point| (x, evidence(z));
+    let runs = overview.volcano.runs().map(|runs| runs.into_iter().map(|run| run.map(placed)).collect());
     let mut figure = Figure::new(HALF);
-    cloud(&mut figure, test, runs, |ends| {
+    cloud(&mut figure, classes(test, changes), runs, |ends| {
         let title = format!(
             "{} in {}",
             if test.has_direction() { "Difference" } else { "Largest difference" },
-            test.quantity()
+            super::quantity(test.summary.data)
         );
         let highest = ends.iter().map(|end| end.1).fold(1.0, f64::max);
         [
@@ -96,13 +124,13 @@ fn volcano(test: &Finished, overview: &Overview) -> Figure {
     figure
 }
 
-fn along(test: &Finished, overview: &Overview, regions: &RegionList) -> Figure {
+pub fn along(test: &Finished, overview: &Overview, regions: &RegionList, changes: [Colour; 2]) -> Figure {
     let (genome, mut figure) = (&test.study.genome, Figure::new(WIDTH));
     let title = match &genome.names[..] {
         [only] => format!("Loci in order along {}", words::shortened(only, 40)),
         all => format!("Loci in order along {} contigs", words::count(all.len())),
     };
-    let mut panel = cloud(&mut figure, test, overview.genome.runs(), |ends| {
+    let mut panel = cloud(&mut figure, classes(test, changes), overview.genome.runs(), |ends| {
         let room = ends.iter().flat_map(|end| [1.1 * end.1, 0.0]);
         [Axis::new(title, -1.004, 1.004).without_ticks(), Axis::spanning("z", room)]
     });
@@ -120,9 +148,7 @@ fn along(test: &Finished, overview: &Overview, regions: &RegionList) -> Figure {
         name_contigs(&mut panel, genome, place);
     }
     let mut labelled: Vec<(Point, f64)> = Vec::new();
-    for (region, &(locus, z)) in
-        regions.table.listed.iter().zip(&overview.peaks).take(regions.called.min(MOST_LABELS))
-    {
+    for (region, &(locus, z)) in regions.called().iter().zip(&overview.peaks) {
         let text =
             format!("{} {}", region.rank, words::shortened(regions.gene(region).unwrap_or_default(), 16));
         let point = (place(locus as f64 + 0.5), z);

@@ -3,10 +3,11 @@
 use serde_json::{Map, json};
 
 use super::Finished;
-use super::checks::Profile;
 use super::colours::Colouring;
 use crate::disk::files;
 use crate::error::Result;
+use crate::results::sample_table::SampleTable;
+use crate::samples::Profile;
 use crate::text::cells::Cell;
 
 /// MultiQC puts names into its page and its tables as they are, and would trim a leading apostrophe.
@@ -15,14 +16,19 @@ fn plain(text: &str) -> String {
     if Cell::is_formula(&text) { format!("({})", text.trim()) } else { text.trim().into() }
 }
 
-pub fn write(test: &Finished, groups: &Colouring, samples: &[Profile]) -> Result<()> {
+pub fn write(test: &Finished, groups: &Colouring, samples: &SampleTable) -> Result<()> {
     let mut data = Map::new();
     for (group, &sample) in
         groups.all().flat_map(|group| group.samples.iter().map(move |sample| (group, sample)))
     {
-        let Profile { covered, depth, mean, distance, flags, .. } = &samples[sample];
-        let numbers =
-            [("covered", 100.0 * covered), ("depth", *depth), ("mean", *mean), ("distance", *distance)];
+        let (Profile { covered, depth, mean, .. }, flags) =
+            (&samples.checks.profiles[sample], &samples.flags[sample]);
+        let numbers = [
+            ("covered", 100.0 * covered),
+            ("depth", *depth),
+            ("mean", *mean),
+            ("distance", samples.distances[sample]),
+        ];
         let mut row: Map<_, _> = numbers
             .into_iter()
             .filter(|(_, number)| number.is_finite())
@@ -48,7 +54,7 @@ pub fn write(test: &Finished, groups: &Colouring, samples: &[Profile]) -> Result
             "group": { "title": "Group", "placement": 1 },
             "covered": { "title": "Loci with a value", "suffix": "%", "min": 0, "max": 100, "placement": 2 },
             "depth": { "title": "Mean reads", "min": 0, "placement": 3 },
-            "mean": { "title": format!("Mean {}", test.quantity()), "format": "{:.3f}", "placement": 4 },
+            "mean": { "title": format!("Mean {}", super::quantity(test.summary.data)), "format": "{:.3f}", "placement": 4 },
             "distance": { "title": "Distance from its group", "format": "{:.3f}", "min": 0, "placement": 5 },
             "flags": { "title": "Flags", "placement": 6 },
         },

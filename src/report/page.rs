@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
+use arrow_array::RecordBatch;
 use askama::Template;
 use askama::filters::HtmlSafe;
+use serde_json::{Value, json};
 
 use super::figure::Figure;
-use crate::disk::files;
-use crate::error::Result;
+use crate::disk::files::AtomicFile;
+use crate::error::{AtPath, Result};
+use crate::results::tsv::{self, CellValue};
+use crate::text::cells::Number;
 
 /// A part of a page, rendered.
 pub struct Section {
@@ -44,11 +48,45 @@ impl Captioned {
 }
 
 /// Data for the page's script, which cannot end the element that holds it.
-pub struct Json(pub serde_json::Value);
+pub struct Json(pub Value);
+
+impl Json {
+    fn text(value: &Value) -> String {
+        value.to_string().replace('<', "\\u003c")
+    }
+
+    /// The room that a value takes in the page.
+    pub fn bytes(value: &Value) -> usize {
+        Self::text(value).len() + 1
+    }
+
+    /// The `header` of a table, and the `cells` of as many of these rows as fit in some bytes. Numbers
+    /// are as in our text files.
+    pub fn table(table: &RecordBatch, rows: impl Iterator<Item = usize>, mut bytes: usize) -> Self {
+        let header: Vec<_> = table.schema_ref().fields().iter().map(|field| field.name()).collect();
+        let cell = |row: usize, name: &str, column| match tsv::value(column, row) {
+            CellValue::Real(number) if name != "q" => json!(Number(number).to_string().parse::<f64>().ok()),
+            other => json!(other),
+        };
+        let cells = rows.map(|row| {
+            header.iter().zip(table.columns()).map(|(name, column)| cell(row, name, column)).collect()
+        });
+        let cells = cells.map_while(|row: Value| {
+            bytes = bytes.checked_sub(Self::bytes(&row))?;
+            Some(row)
+        });
+        Self(json!({ "cells": cells.collect::<Value>(), "header": header }))
+    }
+
+    /// The rows of such a table.
+    pub fn rows(&self) -> usize {
+        self.0["cells"].as_array().map_or(0, Vec::len)
+    }
+}
 
 impl std::fmt::Display for Json {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&self.0.to_string().replace('<', "\\u003c"))
+        out.write_str(&Self::text(&self.0))
     }
 }
 
@@ -60,11 +98,17 @@ struct Document<'a> {
     title: &'a str,
     sections: &'a [Section],
     style: &'a str,
-    script: &'a str,
+    scripts: [&'a str; 4],
 }
 
-/// Writes a page that loads nothing.
-pub fn write(path: &Path, title: &str, sections: &[Section]) -> Result<()> {
-    let (style, script) = (include_str!("templates/page.css"), include_str!("templates/page.js"));
-    files::write_atomic(path, |file| Document { title, sections, style, script }.write_into(file))
+/// A page that loads nothing, yet to be moved into place.
+pub fn file(path: &Path, title: &str, sections: &[Section]) -> Result<AtomicFile> {
+    let scripts = [
+        include_str!("templates/table.js"),
+        include_str!("templates/region.js"),
+        include_str!("templates/figures.js"),
+        include_str!("templates/page.js"),
+    ];
+    let (style, mut file) = (include_str!("templates/page.css"), AtomicFile::create(path)?);
+    Document { title, sections, style, scripts }.write_into(&mut file).at(path).map(|()| file)
 }

@@ -2,26 +2,65 @@
 
 use super::colours::{Colouring, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
 use super::figure::{Axis, Figure, Key, LINE, Panel, text_width};
-use super::view::{Bin, View};
+use super::regions::RegionList;
+use super::view::{self, Bin, DEEPEST, View};
 use super::{Finished, words};
 use crate::genome::bed::Interval;
 use crate::genome::genes::Gene;
 use crate::model::Scale;
-use crate::numeric::distribution::z_from_ln_p;
+use crate::results::regions::Listed;
 use crate::store::Kind;
 
 const WIDTH: f64 = 900.0;
-/// Chances are drawn down to this power of ten.
-const DEEPEST: f64 = 4.0;
 const MOST_LANES: usize = 4;
+/// A dot's area follows its reads up to this many.
+pub const MOST_READS: f64 = 40.0;
+
+/// A part of a region's figure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum RegionPanel {
+    /// Each sample's values, and each group's mean
+    Samples,
+    /// The model's effect, with its bands
+    Effect,
+    /// SimBaS and LIS
+    Chance,
+    /// Genes and CpG islands
+    Genes,
+}
 
 /// What the panels share.
 struct Parts<'a> {
     test: &'a Finished<'a>,
     view: &'a View,
-    shaded: &'a [(u32, u32)],
+    /// The called regions in view, and the one that the figure is about.
+    shaded: Vec<&'a Listed>,
+    subject: Option<&'a Listed>,
     /// Without ticks or title.
     x: Axis,
+}
+
+/// Whether there is anything for the panel of genes.
+pub fn has_features(test: &Finished) -> bool {
+    test.annotation.genes.is_some() || test.annotation.islands.is_some()
+}
+
+/// Those of the samples' values and of the effect.
+pub fn axis_titles(test: &Finished) -> [String; 2] {
+    let effect = match (test.summary.scale, test.contrast.is_slope) {
+        (Scale::Identity, false) => "Difference".into(),
+        (Scale::Identity, true) => "Slope".into(),
+        (scale, is_slope) => {
+            format!("{} ({})", if is_slope { "Slope" } else { "Effect" }, words::choice(&scale))
+        }
+    };
+    [if test.summary.data == Kind::Signal { "Signal" } else { "Methylation" }.into(), effect]
+}
+
+/// The diameter of a dot, in steps of half a pixel.
+fn diameter(reads: f64) -> f64 {
+    (15.0 * (reads.min(MOST_READS) / MOST_READS).sqrt()).round().max(3.0) / 2.0
 }
 
 /// The edges of an interval that is given as in BED, on an axis of 1-based positions.
@@ -29,12 +68,30 @@ fn edges((start, end): (u32, u32)) -> (f64, f64) {
     (f64::from(start) + 0.5, f64::from(end) + 0.5)
 }
 
-/// Draws a view, with some intervals shaded.
-pub fn draw(test: &Finished, groups: &Colouring, view: &View, title: &str, shaded: &[(u32, u32)]) -> Figure {
-    let mut figure = Figure::new(WIDTH);
+/// Draws some panels of a view, or all if none is named. The title and two dashed lines mark the `subject`.
+pub fn draw(
+    test: &Finished,
+    groups: &Colouring,
+    view: &View,
+    regions: &RegionList,
+    subject: Option<&Listed>,
+    panels: &[RegionPanel],
+) -> Figure {
+    let (mut figure, Interval { chrom, start, end, .. }) = (Figure::new(WIDTH), &view.interval);
     figure.right = 42.0;
-    figure.title(title);
-    let mut remark = format!("{} in view", words::counted(view.loci, "locus", "loci"));
+    let place = |start, end| words::place(&words::shortened(chrom, 24), start, end);
+    figure.title(&subject.map_or(place(*start, *end), |own| {
+        let gene =
+            regions.gene(own).map(|gene| format!(" ({})", words::shortened(gene, 20))).unwrap_or_default();
+        let (place, q) = (place(own.start, own.end), words::rounded(own.q, 2));
+        format!("{}. {place}{gene}: difference {}, q = {q}", own.rank, words::signed(own.diff))
+    }));
+    let verdict = match subject {
+        Some(own) if own.q > test.level() => format!("Not a finding at level {} · ", test.level()),
+        _ => String::new(),
+    };
+    figure.remark(&words::shortened(&format!("{verdict}{}", test.summary.comparison), 110));
+    let mut remark = format!("{} in view", words::counted(view.loci.len(), "locus", "loci"));
     if view.bin_loci > 1 {
         remark += &format!(
             ", averaged in runs of {}, with the least SimBaS and LIS of each",
@@ -47,17 +104,24 @@ pub fn draw(test: &Finished, groups: &Colouring, view: &View, title: &str, shade
         remark += &format!("; dots for {drawn} of {} samples, means of all", words::count(samples));
     }
     figure.remark(&remark);
-    let (left, right) = edges((view.interval.start, view.interval.end));
+
+    let (left, right) = edges((*start, *end));
     let axis = |title: &str| Axis::new(title, left - 0.008 * (right - left), right + 0.008 * (right - left));
-    let parts = Parts { test, view, shaded, x: axis("").without_ticks() };
-    let last = axis(&format!("Position on {}", words::shortened(&view.interval.chrom, 40)))
+    let shaded =
+        regions.called().iter().filter(|own| own.chrom == *chrom && own.start < *end && *start < own.end);
+    let parts = Parts { test, view, shaded: shaded.collect(), subject, x: axis("").without_ticks() };
+    let last = axis(&format!("Position on {}", words::shortened(chrom, 40)))
         .whole(|position| words::count(position as usize));
-    let is_annotated = !test.annotation.columns().is_empty();
-    parts.samples(&mut figure, groups);
-    parts.effect(&mut figure);
-    parts.evidence(&mut figure, if is_annotated { &parts.x } else { &last });
-    if is_annotated {
-        parts.genes(&mut figure, &last);
+    let all = [RegionPanel::Samples, RegionPanel::Effect, RegionPanel::Chance, RegionPanel::Genes];
+    let panels = if panels.is_empty() { &all[..3 + usize::from(has_features(test))] } else { panels };
+    for (index, panel) in panels.iter().enumerate() {
+        let x = if index + 1 == panels.len() { &last } else { &parts.x };
+        match panel {
+            RegionPanel::Samples => parts.samples(&mut figure, x, groups),
+            RegionPanel::Effect => parts.effect(&mut figure, x),
+            RegionPanel::Chance => parts.evidence(&mut figure, x),
+            RegionPanel::Genes => parts.genes(&mut figure, x),
+        }
     }
     figure
 }
@@ -65,8 +129,14 @@ pub fn draw(test: &Finished, groups: &Colouring, view: &View, title: &str, shade
 impl Parts<'_> {
     fn panel<'a>(&self, figure: &'a mut Figure, height: f64, x: &Axis, y: &Axis) -> Panel<'a> {
         let mut panel = figure.panel(height, x, y);
-        let band = |&span| [(edges(span).0, f64::NEG_INFINITY), (edges(span).1, f64::INFINITY)];
-        panel.boxes(self.shaded.iter().map(band), 6.0, ORANGE, 0.13);
+        let ends = |region: &Listed| edges((region.start, region.end));
+        let band = |region: &&Listed| [(ends(region).0, f64::NEG_INFINITY), (ends(region).1, f64::INFINITY)];
+        panel.boxes(self.shaded.iter().map(band), 6.0, ORANGE, 0.08);
+        panel.boxes(self.subject.iter().filter(|own| own.q <= self.test.level()).map(band), 6.0, ORANGE, 0.1);
+        let subject = self.subject.into_iter().flat_map(|own| <[f64; 2]>::from(ends(own)));
+        for edge in subject.filter(|edge| (x.range.0..=x.range.1).contains(edge)) {
+            panel.guide([(edge, f64::NEG_INFINITY), (edge, f64::INFINITY)]);
+        }
         panel
     }
 
@@ -74,38 +144,49 @@ impl Parts<'_> {
         self.view.bins.iter().map(move |bin| (bin.position, value(bin)))
     }
 
-    fn samples(&self, figure: &mut Figure, groups: &Colouring) {
-        let View { bins, series, .. } = self.view;
-        let values =
-            || series.iter().flat_map(|own| own.samples.iter().chain([&own.means]).flatten().copied());
-        let (low, high) = Axis::spanning("", values()).range;
-        let y = match self.test.summary.data {
-            Kind::Signal => Axis::new("Signal", low, high),
-            // Small differences are lost on the whole scale.
-            _ if high - low < 0.4 => {
-                Axis::new("Methylation", (low - 0.05).max(-0.01), (high + 0.05).min(1.01))
+    fn samples(&self, figure: &mut Figure, x: &Axis, groups: &Colouring) {
+        let (View { bins, series, .. }, kind) = (self.view, self.test.summary.data);
+        let ([title, _], (low, high)) = (axis_titles(self.test), self.view.value_range(kind));
+        let reads = [2.0, 10.0, MOST_READS]
+            .map(|reads| (format!("{reads}{} reads", if reads < MOST_READS { "" } else { "+" }), reads));
+        let reads = reads
+            .iter()
+            .filter(|_| kind == Kind::Counts)
+            .map(|(name, reads)| (&**name, GREY, Key::Disc(diameter(*reads))));
+        figure
+            .legend(groups.compared.iter().map(|group| (&*group.name, group.colour, Key::Line)).chain(reads));
+        let mut panel = self.panel(figure, 190.0, x, &Axis::new(title, low, high));
+        let is_crowded = bins.len() * series.iter().map(|own| own.samples.len()).sum::<usize>() > 600;
+        // A smaller group lies on top.
+        let mut order: Vec<_> = groups.compared.iter().zip(series).collect();
+        order.sort_by_key(|(group, _)| std::cmp::Reverse(group.samples.len()));
+        for (group, own) in &order {
+            let dot = |(bin, &[value, reads]): (&Bin, &[f32; 2])| {
+                let size = if kind == Kind::Counts {
+                    diameter(reads.into())
+                } else if is_crowded {
+                    3.0
+                } else {
+                    4.5
+                };
+                (size, (bin.position, f64::from(value)))
+            };
+            let mut dots: Vec<_> =
+                own.samples.iter().flat_map(|sample| bins.iter().zip(sample).map(dot)).collect();
+            dots.sort_by(|a, b| b.0.total_cmp(&a.0));
+            for alike in dots.chunk_by(|a, b| a.0 == b.0) {
+                panel.dots(alike.iter().map(|dot| dot.1), group.colour.tint(0.5), alike[0].0);
             }
-            _ => Axis::new("Methylation", -0.04, 1.04),
-        };
-        figure.legend(groups.compared.iter().map(|group| (&*group.name, group.colour, Key::Line)));
-        let mut panel = self.panel(figure, 190.0, &self.x, &y);
-        let placed = |values: &[f64]| bins.iter().map(|bin| bin.position).zip(values.to_vec());
-        let dots = bins.len() * series.iter().map(|own| own.samples.len()).sum::<usize>();
-        for (group, own) in groups.compared.iter().zip(series) {
-            panel.dots(
-                own.samples.iter().flat_map(|sample| placed(sample)),
-                group.colour.tint(0.5),
-                if dots > 600 { 3.0 } else { 4.5 },
-            );
         }
-        for (group, own) in groups.compared.iter().zip(series) {
-            panel.line(placed(&own.means), group.colour, if bins.len() == 1 { 9.0 } else { 2.0 });
+        for (group, own) in order {
+            let means = bins.iter().map(|bin| bin.position).zip(own.means.iter().copied());
+            panel.line(means, group.colour, if bins.len() == 1 { 9.0 } else { 2.0 });
         }
     }
 
-    fn effect(&self, figure: &mut Figure) {
+    fn effect(&self, figure: &mut Figure, x: &Axis) {
         let (test, level) = (self.test, self.test.level());
-        let (cover, spread) = (words::percent(1.0 - level), z_from_ln_p(libm::log(level)));
+        let (cover, spread) = (words::percent(1.0 - level), view::spread(level));
         let names = [format!("{cover} pointwise"), format!("{cover} simultaneous over the genome")];
         figure.legend([
             (if test.contrast.is_slope { "slope" } else { "effect" }, INK, Key::Line),
@@ -113,22 +194,11 @@ impl Parts<'_> {
             (&*names[1], GREY.tint(0.22), Key::Area),
             ("flagged by SimBaS", VERMILION, Key::Dot),
         ]);
-        let title = match (test.summary.scale, test.contrast.is_slope) {
-            (Scale::Identity, false) => "Difference".into(),
-            (Scale::Identity, true) => "Slope".into(),
-            (scale, is_slope) => {
-                format!("{} ({})", if is_slope { "Slope" } else { "Effect" }, words::choice(&scale))
-            }
-        };
-        // In a tiny design the simultaneous band is so wide that it would hide the rest.
-        let reach =
-            2.0 * self.view.bins.iter().map(|bin| bin.effect.abs() + spread * bin.sd).fold(0.0, f64::max);
-        let ends = self.view.bins.iter().flat_map(|bin| bin.band.map(|end| end.clamp(-reach, reach)));
-        let y = Axis::spanning(title, ends.chain([0.0]));
-        let mut panel = self.panel(figure, 150.0, &self.x, &y);
+        let ([_, title], (low, high)) = (axis_titles(test), self.view.effect_range(spread));
+        let mut panel = self.panel(figure, 150.0, x, &Axis::new(title, low, high));
         for (is_pointwise, opacity) in [(false, 0.22), (true, 0.42)] {
             let band = |bin: &Bin| {
-                if is_pointwise { [-spread, spread].map(|sds| bin.effect + sds * bin.sd) } else { bin.band }
+                if is_pointwise { bin.pointwise(spread) } else { bin.band }
             };
             match &self.view.bins[..] {
                 [first, .., last]
@@ -158,7 +228,7 @@ impl Parts<'_> {
     }
 
     fn evidence(&self, figure: &mut Figure, x: &Axis) {
-        let (level, depth) = (self.test.level(), |chance: f64| -libm::log10(chance));
+        let level = self.test.level();
         figure.legend([
             ("SimBaS", VERMILION, Key::Line),
             ("LIS", PURPLE, Key::Line),
@@ -169,16 +239,11 @@ impl Parts<'_> {
             _ => words::rounded(libm::exp10(-tick), 1),
         });
         let (mut panel, is_lone) = (self.panel(figure, 90.0, x, &y), self.view.bins.len() == 1);
-        panel.level(depth(level));
+        panel.level(-libm::log10(level));
         for (list, colour) in [(1, PURPLE), (0, VERMILION)] {
-            panel.line(
-                self.along(|bin| depth(bin.least[list]).min(DEEPEST)),
-                colour,
-                if is_lone { 4.0 } else { 1.5 },
-            );
+            panel.line(self.along(|bin| bin.evidence()[list]), colour, if is_lone { 4.0 } else { 1.5 });
         }
-        let flagged =
-            |bin: &Bin| if bin.least[2] <= level { depth(bin.least[1]).min(DEEPEST) } else { f64::NAN };
+        let flagged = |bin: &Bin| if bin.least[2] <= level { bin.evidence()[1] } else { f64::NAN };
         panel.dots(self.along(flagged), PURPLE, 5.5);
     }
 

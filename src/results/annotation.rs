@@ -1,29 +1,28 @@
-//! Genes and CpG islands from the user's own files, and where a region lies among them.
+//! Genes and CpG islands, from the user's own files or an array's manifest.
+
+mod placement;
+mod probes;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use arrow_array::{Int64Array, StringArray};
 use serde::{Deserialize, Serialize};
 
-use super::columns::NamedColumns;
-use super::regions::Listed;
+pub use placement::COLUMNS;
+
 use crate::disk::sealed::Record;
 use crate::error::{Error, Result};
 use crate::genome::bed::{self, Cover, Interval};
 use crate::genome::contig::canonical;
 use crate::genome::genes::Genes;
 use crate::genome::gff;
-use crate::input::covariates::island_relation;
 use crate::progress::Progress;
-use crate::store::Contig;
-use crate::text::quote;
+use crate::store::{Contig, Store};
+use crate::text::{quote, words};
+use probes::ProbeNotes;
 
-/// The files in a run's folder that keep its genes and its islands.
-pub const KEPT: [&str; 2] = ["kept-genes.json", "kept-islands.json"];
-
-/// The columns that annotation can add to `regions.tsv`: three for genes and one for islands.
-pub const COLUMNS: [&str; 4] = ["gene", "tss_distance", "gene_relation", "island_relation"];
+/// The files in a run's folder that keep its genes, its islands and its manifest's notes.
+pub const KEPT: [&str; 3] = ["kept-genes.json", "kept-islands.json", "kept-probes.json"];
 
 /// The user's files.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
@@ -56,19 +55,27 @@ impl Record for Track<Cover> {
     const REMEDY: &'static str = "give the file again with --islands, or delete this one";
 }
 
+impl Record for Track<ProbeNotes> {
+    const FORMAT: &'static str = "methwave-probes";
+    const REMEDY: &'static str =
+        "repeat the `methwave run` command, which keeps the draws, or delete this file";
+}
+
 impl<T> Track<T> {
     fn new(path: &Path, features: T) -> Self {
         Self { file: path.file_name().unwrap_or_default().to_string_lossy().into(), features }
     }
 }
 
-/// Genes, islands, both or neither.
+/// What is known of genes and islands, which may be nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Annotation {
     /// The genes.
     pub genes: Option<Track<Genes>>,
     /// The islands.
     pub islands: Option<Track<Cover>>,
+    /// What a manifest says of both.
+    pub probes: Option<Track<ProbeNotes>>,
 }
 
 impl Annotation {
@@ -79,7 +86,21 @@ impl Annotation {
         Ok(Self {
             genes: sources.genes.as_deref().map(genes).transpose()?,
             islands: sources.islands.as_deref().map(islands).transpose()?,
+            probes: None,
         })
+    }
+
+    /// Adds what a manifest says of a store's probes.
+    pub fn add_manifest(&mut self, manifest: &Path, store: &Store, progress: &dyn Progress) -> Result<()> {
+        if !manifest.is_file() {
+            let path = manifest.display();
+            progress.note(&format!(
+                "{path} cannot be read again for its genes and islands; give the file with --manifest"
+            ));
+            return Ok(());
+        }
+        self.probes = ProbeNotes::read(manifest, store, progress)?.map(|notes| Track::new(manifest, notes));
+        Ok(())
     }
 
     /// Refuses a file that names none of the data's contigs, and tells of one that misses many loci.
@@ -101,8 +122,9 @@ impl Annotation {
             }
             if missed > loci / 100 {
                 progress.note(&format!(
-                    "{file} has nothing on {} contig(s) with {missed} loci, such as {example}; regions there get NA",
-                    absent().count()
+                    "{file} has nothing on {} with {}, such as {example}; regions there get NA",
+                    words::counted(absent().count(), "contig", "contigs"),
+                    words::counted(missed, "locus", "loci")
                 ));
             }
         }
@@ -114,42 +136,19 @@ impl Annotation {
         fn or_load<T: Record>(given: Option<T>, path: PathBuf) -> Result<Option<T>> {
             if given.is_none() && path.exists() { T::load(&path).map(Some) } else { Ok(given) }
         }
-        let [genes, islands] = KEPT.map(|name| folder.join(name));
-        Ok(Self { genes: or_load(self.genes, genes)?, islands: or_load(self.islands, islands)? })
+        let [genes, islands, probes] = KEPT.map(|name| folder.join(name));
+        Ok(Self {
+            genes: or_load(self.genes, genes)?,
+            islands: or_load(self.islands, islands)?,
+            probes: or_load(self.probes, probes)?,
+        })
     }
 
     /// Keeps it in a run's folder, so that the user's files are not needed again.
     pub fn keep(&self, folder: &Path) -> Result<()> {
         self.genes.iter().try_for_each(|genes| genes.save(&folder.join(KEPT[0])))?;
-        self.islands.iter().try_for_each(|islands| islands.save(&folder.join(KEPT[1])))
-    }
-
-    /// The names of the columns that it fills.
-    pub fn columns(&self) -> &'static [&'static str] {
-        &COLUMNS[if self.genes.is_some() { 0 } else { 3 }..3 + usize::from(self.islands.is_some())]
-    }
-
-    /// Adds those columns for some regions.
-    pub fn add_to_regions(&self, mut columns: NamedColumns, regions: &[Listed]) -> NamedColumns {
-        if let Some(genes) = &self.genes {
-            let nearest: Vec<_> =
-                regions.iter().map(|own| genes.features.nearest(&own.chrom, own.start, own.end)).collect();
-            let nearest = || nearest.iter().copied();
-            columns = columns
-                .with_gaps("gene", StringArray::from_iter(nearest().map(|own| Some(&own?.gene.name))))
-                .with_gaps("tss_distance", Int64Array::from_iter(nearest().map(|own| Some(own?.distance))))
-                .with_gaps("gene_relation", StringArray::from_iter(nearest().map(|own| Some(own?.relation))));
-        }
-        if let Some(islands) = &self.islands {
-            let relations = regions.iter().map(|own| {
-                let spans = islands.features.spans(&own.chrom);
-                let relation =
-                    ["island", "shore", "shelf"].get(island_relation(spans, own.start + 1, own.end));
-                (!spans.is_empty()).then_some(*relation.unwrap_or(&"open_sea"))
-            });
-            columns = columns.with_gaps("island_relation", StringArray::from_iter(relations));
-        }
-        columns
+        self.islands.iter().try_for_each(|islands| islands.save(&folder.join(KEPT[1])))?;
+        self.probes.iter().try_for_each(|probes| probes.save(&folder.join(KEPT[2])))
     }
 
     /// The islands that overlap an interval.

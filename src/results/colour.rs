@@ -22,7 +22,16 @@ impl Colour {
     }
 }
 
+impl std::fmt::Display for Colour {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "#{:02x}{:02x}{:02x}", self.0, self.1, self.2)
+    }
+}
+
+/// The colours of a loss and a gain.
+pub const CHANGES: [Colour; 2] = [BLUE, VERMILION];
+
 /// The colour of a gain or a loss.
 pub fn of_change(diff: f64) -> Colour {
-    if diff < 0.0 { BLUE } else { VERMILION }
+    CHANGES[usize::from(diff >= 0.0 || diff.is_nan())]
 }

@@ -63,6 +63,12 @@ impl NamedColumns {
         self
     }
 
+    /// Moves a column to the end, if there is one of this name.
+    pub fn ending_with(mut self, name: &str) -> Self {
+        self.0.sort_by_key(|own| own.0 == name);
+        self
+    }
+
     /// The table.
     pub fn batch(self) -> io::Result<RecordBatch> {
         RecordBatch::try_from_iter_with_nullable(self.0).map_err(io::Error::other)

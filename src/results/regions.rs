@@ -2,20 +2,18 @@
 
 mod version_1;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Float64Array, Int64Array, RecordBatch, RecordBatchReader, StringArray};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use arrow_array::{Float64Array, Int64Array, RecordBatch, StringArray};
 
 use super::annotation::{self, Annotation};
 use super::columns::NamedColumns;
-use super::{changed, tsv};
+use super::tsv::TsvWriter;
+use super::{changed, read_values, values_file};
 use crate::disk::files::AtomicFile;
-use crate::disk::parquet::TableWriter;
 use crate::error::{AtPath, Result};
 use crate::genome::bed::Interval;
 use crate::posterior::RegionPosterior;
@@ -32,12 +30,15 @@ pub struct RegionLoci {
     pub flagged: [usize; 3],
     /// The sum of each group's means.
     pub sums: Vec<f64>,
+    /// Their probes, each followed by a semicolon.
+    pub probes: String,
 }
 
 impl RegionLoci {
     /// Adds more of its loci.
     pub fn merge(&mut self, other: &Self) {
         self.flagged.iter_mut().zip(other.flagged).for_each(|(sum, count)| *sum += count);
+        self.probes += &other.probes;
         self.sums.resize(other.sums.len(), 0.0);
         crate::numeric::linear::add_scaled(&mut self.sums, 1.0, &other.sums);
     }
@@ -92,6 +93,13 @@ pub struct Listed {
     pub q: f64,
 }
 
+impl Listed {
+    /// Its contig, start and end.
+    pub fn place(&self) -> (&str, u32, u32) {
+        (&self.chrom, self.start, self.end)
+    }
+}
+
 /// Every candidate region of a test, best first.
 #[derive(Debug)]
 pub struct RegionTable {
@@ -131,6 +139,10 @@ impl RegionTable {
                 rows.iter().map(|row| row.interval.and_then(|own| own.name.as_deref()).unwrap_or("."));
             columns = columns.with("name", StringArray::from_iter_values(names));
         }
+        if rows.iter().any(|row| !row.loci.probes.is_empty()) {
+            let probes = rows.iter().map(|row| row.loci.probes.trim_end_matches(';'));
+            columns = columns.with("probes", StringArray::from_iter_values(probes));
+        }
         Self::from_batch(columns.batch()?)
     }
 
@@ -140,12 +152,7 @@ impl RegionTable {
         if !values.exists() && text.exists() {
             return Self::from_batch(version_1::read(&text)?).map_err(|error| changed(&text, error));
         }
-        let reader = ParquetRecordBatchReader::try_new(File::open(&values).at(&values)?, 1 << 16)
-            .map_err(|error| changed(&values, error))?;
-        let schema = reader.schema();
-        let batch = (reader.collect::<Result<Vec<_>, _>>())
-            .and_then(|batches| arrow_select::concat::concat_batches(&schema, &batches));
-        batch.map_err(io::Error::other).and_then(Self::from_batch).map_err(|error| changed(&values, error))
+        Self::from_batch(read_values(&values)?).map_err(|error| changed(&values, error))
     }
 
     fn from_batch(batch: RecordBatch) -> io::Result<Self> {
@@ -182,15 +189,17 @@ impl RegionTable {
     /// The table with the columns of this annotation in place of those that it has.
     pub fn annotated(self, annotation: &Annotation) -> io::Result<Self> {
         let own = NamedColumns::from(&self.batch).without(&annotation::COLUMNS);
-        Ok(Self { batch: annotation.add_to_regions(own, &self.listed).batch()?, ..self })
+        Ok(Self {
+            batch: annotation.add_to_regions(own, &self.listed).ending_with("probes").batch()?,
+            ..self
+        })
     }
 
     /// The values and their text, which are yet to be moved into place.
     pub fn files(&self, folder: &Path) -> Result<[AtomicFile; 2]> {
-        let mut values = TableWriter::create(&folder.join(VALUES), self.batch.schema())?;
-        values.write(&self.batch)?;
         // The q-value is written in full, so that filtering on it gives the BED file's regions.
-        Ok([values.close()?, tsv::file(&folder.join(TEXT), &self.batch, &["q"])?])
+        let text = TsvWriter { exact: &["q"] }.file(&folder.join(TEXT), &self.batch)?;
+        Ok([values_file(&folder.join(VALUES), &self.batch)?, text])
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatch;
+
 use super::columns::NamedColumns;
 use crate::disk::files::AtomicFile;
 use crate::disk::parquet::TableWriter;
@@ -21,9 +23,13 @@ impl SiteWriter {
 
     /// Appends the next loci.
     pub fn write(&mut self, columns: NamedColumns) -> Result<()> {
-        let batch = columns.batch().at(&self.path)?;
+        self.write_batch(&columns.batch().at(&self.path)?)
+    }
+
+    /// Appends the next loci.
+    pub fn write_batch(&mut self, batch: &RecordBatch) -> Result<()> {
         let table = self.table.take().map_or_else(|| TableWriter::create(&self.path, batch.schema()), Ok)?;
-        self.table.insert(table).write(&batch)
+        self.table.insert(table).write(batch)
     }
 
     /// The finished file, which is yet to be moved into place.

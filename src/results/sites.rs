@@ -1,12 +1,13 @@
 //! Reads some rows and columns of `sites.parquet`.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
@@ -15,9 +16,18 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::statistics::Statistics;
 
-use super::changed;
+use super::{changed, joined};
 use crate::error::{AtPath, Result};
-use crate::genome::overlap;
+use crate::genome::Genome;
+use crate::genome::contig::canonical;
+
+/// The file's name.
+pub const FILE: &str = "sites.parquet";
+
+/// Whether a column holds a group's means.
+pub fn is_mean(column: &str) -> bool {
+    column == "mean" || column.starts_with("mean_")
+}
 
 /// A column of numbers.
 pub type Numbers = ScalarBuffer<f64>;
@@ -34,7 +44,7 @@ pub struct SiteTable {
 impl SiteTable {
     /// Opens the table in a test's folder, which must have this many rows.
     pub fn open(folder: &Path, loci: usize) -> Result<Self> {
-        let path = folder.join("sites.parquet");
+        let path = folder.join(FILE);
         let metadata = ArrowReaderMetadata::load(&File::open(&path).at(&path)?, ArrowReaderOptions::new())
             .map_err(|error| changed(&path, error))?;
         let (mut groups, mut rows) = (Vec::new(), 0_usize);
@@ -74,11 +84,7 @@ impl SiteTable {
             .with_batch_size(rows.len().max(1))
             .build()
             .map_err(|error| changed(&self.path, error))?;
-        let schema = reader.schema();
-        let batch = reader
-            .collect::<Result<Vec<_>, _>>()
-            .and_then(|batches| arrow_select::concat::concat_batches(&schema, &batches))
-            .map_err(|error| changed(&self.path, error))?;
+        let batch = joined(reader).map_err(|error| changed(&self.path, error))?;
         if batch.num_rows() == rows.len() { Ok(batch) } else { Err(changed(&self.path, "rows are missing")) }
     }
 
@@ -113,26 +119,38 @@ impl SiteTable {
         Ok(self.bounds()?.map(|(_, greatest)| greatest).max().unwrap_or(0))
     }
 
-    /// Those of a contig's `rows` that lie in an interval, given as in BED. Only the row groups in
-    /// which it begins and ends are read.
-    pub fn locate(&self, rows: Range<usize>, start: u32, end: u32) -> Result<Range<usize>> {
-        let rows_up_to = |position: u32| {
-            let mut count = rows.start;
-            for (group, (least, greatest)) in self.groups.iter().zip(self.bounds()?) {
-                if group.end <= rows.start || rows.end <= group.start || least > position.into() {
-                    continue;
-                }
-                let own = overlap(&rows, group);
-                count += if greatest <= position.into() {
-                    own.len()
-                } else {
-                    let [positions] =
-                        self.numbers(group.start + own.start..group.start + own.end, ["pos"])?;
-                    positions.partition_point(|&own| own <= position.into())
-                };
+    /// The rows in each interval, given as in BED. Only the row groups in which one begins or ends are read.
+    pub fn locate<'a>(
+        &self,
+        genome: &Genome,
+        intervals: impl Iterator<Item = (&'a str, u32, u32)>,
+    ) -> Result<Vec<Range<usize>>> {
+        let contigs: HashMap<_, _> = genome.names.iter().map(|name| canonical(name)).zip(0..).collect();
+        // Each end's contig, position and slot; and in each slot, the rows up to that end.
+        let (mut ends, mut rows) = (Vec::<(usize, i64, usize)>::new(), Vec::new());
+        for (chrom, start, end) in intervals {
+            let contig = contigs.get(canonical(chrom)).copied();
+            for position in [start, end] {
+                ends.extend(contig.map(|contig| (contig, position.into(), rows.len())));
+                rows.push(contig.map_or(0, |contig| genome.contig(contig).start));
             }
-            Ok(count)
-        };
-        Ok(rows_up_to(start)?..rows_up_to(end)?)
+        }
+        ends.sort_unstable();
+        for (group, (least, greatest)) in self.groups.iter().zip(self.bounds()?) {
+            let mut positions: Option<Numbers> = None;
+            for piece in genome.pieces(group.clone()) {
+                let own = &ends[ends.partition_point(|end| *end < (piece.contig, least, 0))..];
+                for &(_, position, slot) in own.iter().take_while(|end| end.0 == piece.contig) {
+                    if position < greatest && positions.is_none() {
+                        [positions] = self.numbers(group.clone(), ["pos"])?.map(Some);
+                    }
+                    rows[slot] +=
+                        positions.as_ref().filter(|_| position < greatest).map_or(piece.loci.len(), |all| {
+                            all[piece.from(group.start)].partition_point(|&own| own <= position as f64)
+                        });
+                }
+            }
+        }
+        Ok(rows.chunks(2).map(|ends| ends[0]..ends[1]).collect())
     }
 }

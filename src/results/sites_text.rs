@@ -20,6 +20,8 @@ use crate::progress::Progress;
 use crate::text::BGZF_END;
 use crate::text::cells::Cell;
 
+/// The file's name.
+pub const FILE: &str = "sites.tsv.gz";
 /// Rows in a unit of work.
 const ROWS: usize = 1 << 15;
 
@@ -42,7 +44,10 @@ fn column(array: &ArrayRef) -> Result<CellWriter, arrow_schema::ArrowError> {
         DataType::Float64 => floats(array.as_primitive::<Float64Type>().values().clone()),
         _ => {
             let texts = arrow_cast::cast(array, &DataType::Utf8)?.as_string::<i32>().clone();
-            Box::new(move |row, line| write!(line, "{}", Cell(texts.value(row))).unwrap_or_default())
+            Box::new(move |row, line| {
+                let text = if texts.is_null(row) { "NA" } else { texts.value(row) };
+                write!(line, "{}", Cell(text)).unwrap_or_default()
+            })
         }
     })
 }
@@ -83,7 +88,7 @@ fn encode(
 /// Writes a test's `sites.tsv.gz` from its `sites.parquet`. The index is tabix's, or CSI if a
 /// position is beyond 2²⁹.
 pub fn write(folder: &Path, genome: &Genome, progress: &dyn Progress) -> Result<PathBuf> {
-    let (table, path) = (SiteTable::open(folder, genome.loci())?, folder.join("sites.tsv.gz"));
+    let (table, path) = (SiteTable::open(folder, genome.loci())?, folder.join(FILE));
     let header: Vec<_> = table.columns().iter().map(|name| Cell(name).to_string()).collect();
     let (mut file, mut blocks) = (AtomicFile::create(&path)?, tabix::compressor());
     writeln!(blocks, "{}", header.join("\t")).and_then(|()| blocks.flush()).at(&path)?;

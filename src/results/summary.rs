@@ -18,6 +18,7 @@ use crate::progress::Warning;
 use crate::regions::{Comparison, Region};
 use crate::settings::Settings;
 use crate::store::{Input, Kind};
+use crate::text::words::{count, counted};
 
 /// The file's name.
 pub const SUMMARY: &str = "summary.json";
@@ -38,14 +39,25 @@ pub struct Calls {
     pub bfdr: usize,
     /// The loci that LIS flags.
     pub lis: usize,
+    /// The loci that Benjamini and Hochberg's rule flags. Release 0.1 did not count them.
+    #[serde(default)]
+    pub bh: Option<usize>,
 }
 
 impl Calls {
-    /// From the regions, and the loci that SimBaS, the Bayesian FDR and LIS flag.
-    pub(crate) fn count(regions: &[Region], level: f64, [simbas, bfdr, lis]: [usize; 3]) -> Self {
+    /// From the regions, and the loci that SimBaS, the Bayesian FDR, LIS and BH flag.
+    pub(crate) fn count(regions: &[Region], level: f64, [simbas, bfdr, lis, bh]: [usize; 4]) -> Self {
         let called = || regions.iter().filter(|region| region.q <= level);
         let region_loci = called().map(|region| region.loci.len()).sum();
-        Self { candidates: regions.len(), regions: called().count(), region_loci, simbas, bfdr, lis }
+        Self {
+            candidates: regions.len(),
+            regions: called().count(),
+            region_loci,
+            simbas,
+            bfdr,
+            lis,
+            bh: Some(bh),
+        }
     }
 }
 
@@ -129,9 +141,10 @@ pub(crate) fn small_design(relabelling: &Relabelling, level: f64) -> Option<Stri
     let (shuffles, least) = (relabelling.shuffles, 1.0 / (relabelling.shuffles + 1) as f64);
     (least > level).then(|| {
         format!(
-            "This design is small: it has only {shuffles} other labelling(s), so shuffling alone cannot give a global p below \
+            "This design is small: it has only {}, so shuffling alone cannot give a global p below \
              {least:.2}. Smaller values rest on rotations, which assume normal noise. Expect to find only strong or widespread \
-             differences, and read q-values as approximate."
+             differences, and read q-values as approximate.",
+            counted(shuffles, "other labelling", "other labellings")
         )
     })
 }
@@ -144,17 +157,24 @@ impl Summary {
 
     /// The result, as lines for the user.
     pub fn describe(&self) -> Vec<String> {
-        let Calls { candidates, regions, region_loci, simbas, bfdr, lis } = self.calls;
+        let Calls { candidates, regions, region_loci, simbas, bfdr, lis, bh } = self.calls;
         let called = match regions {
-            0 => format!("no region passes; regions.tsv ranks the {candidates} candidate(s)"),
-            _ => format!("{regions} region(s) with {region_loci} loci"),
+            0 => format!(
+                "no region passes; regions.tsv ranks {}",
+                counted(candidates, "candidate", "candidates")
+            ),
+            _ => format!(
+                "{} with {}",
+                counted(regions, "region", "regions"),
+                counted(region_loci, "locus", "loci")
+            ),
         };
+        let lists = [(bh, "BH"), (Some(lis), "LIS"), (Some(bfdr), "Bayesian FDR"), (Some(simbas), "SimBaS")];
+        let lists: Vec<_> =
+            lists.iter().filter_map(|(loci, list)| Some(format!("{} by {list}", count((*loci)?)))).collect();
         vec![
             format!("{} at level {}: {called}", self.comparison, self.settings.thresholds.fdr()),
-            format!(
-                "Loci flagged: {lis} by LIS, {bfdr} by Bayesian FDR, {simbas} by SimBaS (global p = {:.3})",
-                self.global_p
-            ),
+            format!("  Single loci, in loci.tsv: {}", lists.join(", ")),
         ]
     }
 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::bigwig::BigWig;
 use super::colour::{self, Colour};
 use super::regions::{RegionTable, bed_name, bed_score};
-use super::sites::SiteTable;
+use super::sites::{SiteTable, is_mean};
 use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result};
 use crate::genome::Genome;
@@ -45,7 +45,7 @@ pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress
 
 /// Whether a column of the sites gets a track.
 pub fn has_track(column: &str) -> bool {
-    STATISTICS.contains(&column) || column == "mean" || column.starts_with("mean_")
+    STATISTICS.contains(&column) || is_mean(column)
 }
 
 /// Loci that share a position, as replicate probes do, give their mean.

@@ -16,6 +16,7 @@ use crate::genome::bed::{self, Interval};
 use crate::posterior::Archive;
 use crate::progress::{Progress, WarningLog};
 use crate::regions::Region;
+use crate::results::means;
 use crate::results::regions::{self, RegionRow, RegionTable};
 use crate::store::Kind;
 
@@ -35,6 +36,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     let called = run.lists().call(test, &draws, given, progress)?;
 
     let (started, level, genome) = (Instant::now(), thresholds.fdr(), &test.study.genome);
+    let annotation = run.annotation()?;
     let written = sites::write(test, &called, level, progress)?;
     let rows = called.regions.iter().enumerate().map(|(index, region)| RegionRow {
         chrom: &genome.names[genome.contig_of(region.loci.start)],
@@ -43,12 +45,15 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
         posterior: &called.posteriors[index],
         loci: &written.regions[index],
     });
-    let (mut rows, annotation): (Vec<_>, _) = (rows.collect(), run.annotation()?);
+    let mut rows: Vec<_> = rows.collect();
     RegionRow::rank(&mut rows);
     let table = RegionTable::new(&rows, &sites::mean_columns(&test.locus.contrast));
     let table = table.and_then(|table| table.annotated(annotation)).at(&test.folder)?;
+    let passing: Vec<_> =
+        table.called(level).iter().zip(rows.iter().map(|row| row.region.loci.clone())).collect();
+    let means = means::file(&test.folder, &test.study, (&run.identity.data.samples, &run.samples), &passing)?;
     let tables =
-        table.files(&test.folder)?.into_iter().chain([regions::bed_file(&test.folder, &rows, level)?]);
+        table.files(&test.folder)?.into_iter().chain([regions::bed_file(&test.folder, &rows, level)?, means]);
     run.record_time("tables", started);
 
     let summary =
@@ -64,8 +69,9 @@ fn check_finished(test: &Test) -> Result<()> {
     match test.tiles().into_iter().filter(is_missing).count() {
         0 => Ok(()),
         missing => refuse!(
-            "the run in {} is unfinished: {missing} tile(s) have no draws. Repeat the `methwave run` command or the `methwave fit` jobs, which resume",
-            test.run.folder.display()
+            "the run in {} is unfinished: {} no draws. Repeat the `methwave run` command or the `methwave fit` jobs, which resume",
+            test.run.folder.display(),
+            crate::text::words::counted(missing, "tile has", "tiles have")
         ),
     }
 }

@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{self, HMM_ISLANDS, SUMMARY, test_folder};
 use super::plan::Test;
-use super::{Run, Summary};
+use super::{Run, Summary, sites};
 use crate::disk::files::{self, AtomicFile};
+use crate::disk::ledger::Ledger;
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::progress::Progress;
-use crate::report::{self, Finished};
+use crate::report::{self, Finished, PlotSettings};
 use crate::results::annotation::{Annotation, Sources};
 use crate::results::regions::RegionTable;
-use crate::results::{sites_text, summary, tracks};
+use crate::results::{enrichment, sites_text, summary, tracks};
+use crate::samples::Checks;
 
 /// The summary in a test's folder, which only a finished test has.
 pub(super) fn finished_summary(folder: &Path) -> Result<Summary> {
@@ -42,20 +44,29 @@ impl Run {
         Ok(())
     }
 
-    /// Writes the reports again, and the annotation in `regions.tsv`.
+    /// Writes the reports again, and the tables too if the annotation is new.
     pub fn report(&self, progress: &dyn Progress) -> Result<()> {
-        let summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
-        let annotation = self.annotation()?;
-        if !annotation.columns().is_empty() {
-            for folder in self.chosen_folders() {
-                let table = RegionTable::open(&folder)?.annotated(annotation).at(&folder)?;
-                files::commit_all(table.files(&folder)?, || Ok(()))?;
-            }
-        }
-        self.write_reports(&summaries, progress)
+        self.write_reports(&self.reannotate(progress)?, progress)
     }
 
-    /// Draws a region of the test in `folder` as an SVG or PNG file. The run's folder does not change.
+    /// Gives the chosen tests' tables any new annotation, and returns their summaries.
+    pub(super) fn reannotate(&self, progress: &dyn Progress) -> Result<Vec<Summary>> {
+        let summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
+        for (test, summary) in self.chosen.clone().zip(&summaries).filter(|_| self.annotation_is_new) {
+            progress.begin("Annotating the tables", 1);
+            let test = Test::open(self, test)?;
+            let regions = RegionTable::open(&test.folder)?.annotated(self.annotation()?).at(&test.folder)?;
+            let loci = sites::annotated(&test, summary.settings.thresholds.fdr())?;
+            let files = regions.files(&test.folder)?.into_iter().chain(loci);
+            files::commit_all(files, || Ledger::read(&test.folder)?.remove(enrichment::FILES))?;
+            if test.folder.join(sites_text::FILE).exists() {
+                sites_text::write(&test.folder, &test.study.genome, progress)?;
+            }
+        }
+        Ok(summaries)
+    }
+
+    /// Draws an interval of the test in `folder` with the default settings of [`Self::draw`].
     pub fn plot(
         folder: &Path,
         region: &Interval,
@@ -63,10 +74,35 @@ impl Run {
         out: &Path,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let format = report::FileType::of(out)?;
+        Self::draw(
+            folder,
+            &PlotSettings { region: Some(region.clone()), ..Default::default() },
+            sources,
+            out,
+            progress,
+        )
+    }
+
+    /// Draws a figure of the test in `folder` as a PDF, SVG or PNG file. The run's folder does not change.
+    pub fn draw(
+        folder: &Path,
+        settings: &PlotSettings,
+        sources: &Sources,
+        out: &Path,
+        progress: &dyn Progress,
+    ) -> Result<()> {
         let run = Self::open(&test_folder(folder)?, true)?;
         let (test, annotation) = (run.chosen.start, run.annotation_with(sources, progress)?);
-        report::plot(&run.finished(test, &run.summary(test)?, &annotation)?, region, format, out)
+        report::plot(&run.finished(test, &run.summary(test)?, &annotation)?, settings, || run.checks(), out)
+    }
+
+    /// The checks of the run's samples.
+    pub(super) fn checks(&self) -> Result<&Checks> {
+        if let Some(checks) = self.checks.get() {
+            return Ok(checks);
+        }
+        let checks = Checks::new(&self.store, &self.samples)?;
+        Ok(self.checks.get_or_init(|| checks))
     }
 
     /// Writes each test's loci as bgzipped text with an index.
@@ -93,9 +129,8 @@ impl Run {
         if self.annotation_is_new {
             self.annotation()?.keep(&self.folder)?;
         }
-        let checks = report::Checks::new(&self.store, &self.samples)?;
         for (test, summary) in self.chosen.clone().zip(summaries) {
-            report::write(&self.finished(test, summary, self.annotation()?)?, &checks)?;
+            report::write(&self.finished(test, summary, self.annotation()?)?, self.checks()?)?;
         }
         if self.contrasts.len() > 1
             && let Ok(all) = self.tests().map(|(test, _)| Summary::read(&test)).collect::<Result<Vec<_>>>()
@@ -104,10 +139,6 @@ impl Run {
             report::write_index(&self.folder, &all)?;
         }
         Ok(())
-    }
-
-    fn chosen_folders(&self) -> impl Iterator<Item = PathBuf> {
-        self.identity.tests[self.chosen.clone()].iter().map(|test| self.folder.join(test))
     }
 
     fn summary(&self, test: usize) -> Result<Summary> {

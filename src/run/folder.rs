@@ -11,7 +11,7 @@ use crate::disk::sealed::Record;
 use crate::error::{AtPath, Result, refuse};
 use crate::results::annotation::KEPT;
 pub(super) use crate::results::summary::SUMMARY;
-use crate::results::tracks;
+use crate::results::{enrichment, loci, means, tracks};
 
 pub(super) const RECORD: &str = "run.json";
 pub(super) const STORE: &str = "store";
@@ -26,9 +26,17 @@ pub(super) const HMM_ISLANDS: &str = "hmm-islands.";
 /// What describes a test's tables and goes when they change. A missing summary marks unfinished work.
 const DERIVED: [&str; 3] = [SUMMARY, "report.html", "methwave_mqc.json"];
 /// The same, but written only on request, as are the tracks.
-const EXPORTS: [&str; 3] = ["sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi"];
-const TABLES: [&str; 5] =
-    ["regions.bed", "regions.parquet", "regions.tsv", "sites.parquet", "variances.parquet"];
+const EXPORTS: [&str; 5] =
+    ["sites.tsv.gz", "sites.tsv.gz.tbi", "sites.tsv.gz.csi", enrichment::FILES[0], enrichment::FILES[1]];
+const TABLES: [&str; 7] = [
+    "regions.bed",
+    "regions.parquet",
+    "regions.tsv",
+    means::FILE,
+    "sites.parquet",
+    loci::FILE,
+    "variances.parquet",
+];
 
 /// The run's folder and identity, given it or the subfolder of one of its tests, and then that test.
 pub(super) fn find(folder: &Path) -> Result<(PathBuf, Identity, Option<usize>)> {

@@ -185,10 +185,10 @@ impl<'a> Test<'a> {
             );
         }
         progress.note(&format!(
-            "Testing {} at {} loci on {} contig(s); dropped: {dropped}",
+            "Testing {} at {} loci on {}; dropped: {dropped}",
             test.locus.contrast.name,
             genome.loci(),
-            genome.names.len()
+            crate::text::words::counted(genome.names.len(), "contig", "contigs")
         ));
         Ok(Draft {
             loci: genome.loci(),

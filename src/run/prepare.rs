@@ -16,10 +16,11 @@ use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::genome::contig::canonical;
 use crate::genome::cut;
-use crate::input::{self, sheet::Sheet};
+use crate::input::{self, ImportSettings, sheet::Sheet};
 use crate::model::study::find_samples;
 use crate::progress::{Progress, Warning, WarningLog};
 use crate::results::annotation::{Annotation, Sources};
+use crate::samples::SheetColumn;
 use crate::store::{Kind, Store};
 
 /// What the user asks for, checked as far as it can be without the data.
@@ -82,8 +83,7 @@ impl<'a> Request<'a> {
             );
         }
         let store = settings.store.as_deref().map(Store::open).transpose()?;
-        let imported = store.as_ref().and_then(Store::import_settings);
-        let sheet = Sheet::read_for(&settings.samples, imported.as_ref().unwrap_or(&settings.import))?;
+        let sheet = read_sheet(&settings.samples, &settings.import, store.as_ref(), progress)?;
         let data = DesignData::read(&settings.design, &sheet)?;
         let (design, contrasts) = design(&settings, &data)?;
         progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
@@ -94,13 +94,6 @@ impl<'a> Request<'a> {
         }
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
         let annotation = Annotation::read(&sources, progress)?;
-        if let Some(store) = &store {
-            find_samples(store, &data.samples)?;
-            input::check_store(store, &sheet)?;
-            sheet.tell_skipped(progress);
-            let applies = |warning: &&Warning| warning.samples.iter().all(|name| data.samples.contains(name));
-            store.warnings().iter().filter(applies).for_each(|warning| progress.warn(warning));
-        }
         let identity = Identity {
             release: RELEASE.into(),
             tests: contrasts
@@ -159,6 +152,18 @@ impl<'a> Request<'a> {
         run.record_time("import", started);
         check_data(&run, given)?;
         self.annotation.check(run.store.contigs(), progress)?;
+        if let Some(manifest) = run
+            .settings()
+            .import
+            .manifest
+            .clone()
+            .or(run.store.import_settings().and_then(|own| own.manifest))
+        {
+            self.annotation.add_manifest(&manifest, &run.store, progress)?;
+        }
+        let (columns, variables) = (SheetColumn::all(&self.sheet), SheetColumn::of_design(&run.design));
+        let doubts = run.checks()?.warnings(self.sheet.samples(), &columns, &variables, run.store.warnings());
+        doubts.iter().for_each(|warning| progress.warn(warning));
         let started = Instant::now();
         let drafts = (0..run.contrasts.len())
             .map(|test| Test::draft(&run, test, !resumes, progress))
@@ -181,6 +186,24 @@ impl<'a> Request<'a> {
         run.record_time("plan", started);
         Ok(run)
     }
+}
+
+/// Reads the sheet and, if the data are imported already, checks it against their store.
+pub(super) fn read_sheet(
+    path: &Path,
+    import: &ImportSettings,
+    store: Option<&Store>,
+    progress: &dyn Progress,
+) -> Result<Sheet> {
+    let sheet = Sheet::read_for(path, store.and_then(Store::import_settings).as_ref().unwrap_or(import))?;
+    if let Some(store) = store {
+        find_samples(store, sheet.samples())?;
+        input::check_store(store, &sheet)?;
+        sheet.tell_skipped(progress);
+        let applies = |warning: &&Warning| warning.samples.iter().all(|name| sheet.samples().contains(name));
+        store.warnings().iter().filter(applies).for_each(|warning| progress.warn(warning));
+    }
+    Ok(sheet)
 }
 
 /// Refuses the settings that do not suit the imported data.

@@ -1,35 +1,39 @@
-//! `sites.parquet` and `variances.parquet`: a row for each locus, from the tiles' working files.
+//! `sites.parquet`, `loci.tsv` and `variances.parquet`: a row for each locus, from the tiles' working files.
 
 use std::ops::Range;
 
-use arrow_array::{Int32Array, Int64Array};
+use arrow_array::{Int32Array, Int64Array, RecordBatch};
 
 use super::lists::Called;
 use super::plan::Test;
+use crate::calibration::adjusted::{Adjusted, p_value};
 use crate::calibration::step_up;
 use crate::design::Contrast;
 use crate::disk::files::AtomicFile;
 use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
-use crate::genome::{overlap, touching};
-use crate::numeric::distribution::two_sided_p;
-use crate::progress::Progress;
+use crate::genome::{cut, overlap, touching};
+use crate::progress::{Progress, Warning};
+use crate::results::annotation;
 use crate::results::columns::NamedColumns;
+use crate::results::loci::{self, LociList};
 use crate::results::regions::RegionLoci;
 use crate::results::site_writer::SiteWriter;
+use crate::results::sites::{FILE, SiteTable};
+use crate::text::words;
 
 /// Finished tables that are yet to be moved into place, and what was counted on the way.
 pub(super) struct Written {
     pub files: Vec<AtomicFile>,
     pub regions: Vec<RegionLoci>,
-    /// The loci that SimBaS, the Bayesian FDR and LIS flag.
-    pub flagged: [usize; 3],
+    /// The loci that SimBaS, the Bayesian FDR, LIS and BH flag.
+    pub flagged: [usize; 4],
 }
 
 struct TileRows {
     /// The sites, and then the variances if they are wanted.
-    tables: Vec<NamedColumns>,
-    flagged: [usize; 3],
+    tables: Vec<RecordBatch>,
+    flagged: [usize; 4],
     regions: Vec<(usize, RegionLoci)>,
 }
 
@@ -46,25 +50,61 @@ pub(super) fn mean_columns(contrast: &Contrast) -> Vec<String> {
 pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Progress) -> Result<Written> {
     let loci: Vec<_> = called.regions.iter().map(|region| region.loci.clone()).collect();
     let touching = touching(&loci, test.study.genome.loci(), test.plan.tile_loci);
-    let (mut regions, mut flagged) = (vec![RegionLoci::default(); loci.len()], [0; 3]);
-    let names = ["sites.parquet"]
-        .into_iter()
-        .chain(test.run.settings().model.variances.then_some("variances.parquet"));
+    let (mut regions, mut flagged) = (vec![RegionLoci::default(); loci.len()], [0; 4]);
+    let names = [FILE].into_iter().chain(test.run.settings().model.variances.then_some("variances.parquet"));
     let mut tables: Vec<_> = names.map(|name| SiteWriter::new(&test.folder.join(name))).collect();
     progress.begin("Writing the tables", touching.len() as u64);
-    let rows = |&tile: &usize| rows(test, tile, called, level, &touching[tile]);
+    let adjusted =
+        Adjusted::new(&test.folder, touching.len(), |tile| Ok(test.fitted(tile)?.get("z")?.to_vec()))?;
+    let rows = |&tile: &usize| rows(test, tile, (called, &adjusted), level, &touching[tile]);
+    let mut listed = LociList::new(level);
     in_order(&test.tiles(), rows, |rows| {
-        tables.iter_mut().zip(rows.tables).try_for_each(|(table, columns)| table.write(columns))?;
+        listed.push(&rows.tables[0]).at(&test.folder)?;
+        tables.iter_mut().zip(&rows.tables).try_for_each(|(table, batch)| table.write_batch(batch))?;
         flagged.iter_mut().zip(rows.flagged).for_each(|(sum, count)| *sum += count);
         rows.regions.iter().for_each(|(region, part)| regions[*region].merge(part));
         progress.advance(1);
         Ok(())
     })?;
-    Ok(Written { files: tables.into_iter().map(SiteWriter::close).collect::<Result<_>>()?, regions, flagged })
+    let mut files = tables.into_iter().map(SiteWriter::close).collect::<Result<Vec<_>>>()?;
+    let (list, is_cut) = listed.close(&test.folder)?;
+    if is_cut {
+        let rows = words::count(loci::MOST_ROWS);
+        let text =
+            format!("loci.tsv holds only the best {rows} loci, as a spreadsheet does; sites.parquet has all");
+        progress.warn(&Warning::new("loci_cut", text));
+    }
+    files.push(list);
+    Ok(Written { files, regions, flagged })
+}
+
+/// A finished test's `sites.parquet` and `loci.tsv` with the run's annotation, yet to be moved into place.
+pub(super) fn annotated(test: &Test, level: f64) -> Result<[AtomicFile; 2]> {
+    let (genome, annotation) = (&test.study.genome, test.run.annotation()?);
+    let table = SiteTable::open(&test.folder, genome.loci())?;
+    let (mut sites, mut listed) = (SiteWriter::new(&test.folder.join(FILE)), LociList::new(level));
+    let annotate = |loci: &Range<usize>| {
+        let own =
+            NamedColumns::from(&table.read(loci.clone(), &table.columns())?).without(&annotation::COLUMNS);
+        let positions: Vec<_> =
+            table.numbers(loci.clone(), ["pos"])?[0].iter().map(|&at| at as u32).collect();
+        annotation.add_to_loci(own, genome, loci.clone(), &positions).batch().at(&test.folder)
+    };
+    in_order(&Vec::from_iter(cut(0..genome.loci(), 1 << 15)), annotate, |batch| {
+        listed.push(&batch).at(&test.folder)?;
+        sites.write_batch(&batch)
+    })?;
+    Ok([sites.close()?, listed.close(&test.folder)?.0])
 }
 
 /// A tile's rows, and what they add to the regions that touch it.
-fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize]) -> Result<TileRows> {
+fn rows(
+    test: &Test,
+    tile: usize,
+    (called, adjusted): (&Called, &Adjusted),
+    level: f64,
+    touching: &[usize],
+) -> Result<TileRows> {
     let (loci, lists) = (test.tile(tile), &called.loci);
     let (fitted, scanned) = (test.fitted(tile)?, called.scan.tile(tile)?);
     let (effect, sd, z) =
@@ -75,6 +115,7 @@ fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize
     lists.calibrate_bfdr(&mut bfdr_q, scanned.get("beyond_delta")?);
     let lis = scanned.get::<f32>("lis")?;
     let lis_q: Vec<f64> = lis.iter().map(|&lis| lists.lis_q(lis)).collect();
+    let (bh_q, probes) = (adjusted.of_part(tile, z)?, test.study.probes(loci.clone())?);
 
     let names = mean_columns(&test.locus.contrast);
     let means = (0..names.len())
@@ -87,18 +128,18 @@ fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize
         let rows = overlap(&called.regions[region].loci, &loci);
         let sum = |means: &&[f32]| means[rows.clone()].iter().map(|&mean| f64::from(mean)).sum();
         let sums = means.iter().map(sum).collect();
-        (region, RegionLoci { flagged: flagged(rows), sums })
+        let probes =
+            probes.iter().flat_map(|probes| &probes[rows.clone()]).flat_map(|id| [id, ";"]).collect();
+        (region, RegionLoci { flagged: flagged(rows), sums, probes })
     };
-    let (regions, flagged) = (touching.iter().map(part).collect(), flagged(0..loci.len()));
+    let (regions, [by_simbas, by_bfdr, by_lis]) =
+        (touching.iter().map(part).collect(), flagged(0..loci.len()));
+    let flagged = [by_simbas, by_bfdr, by_lis, bh_q.iter().filter(|&&q| q <= level).count()];
 
     let positions = Int64Array::from_iter_values(fitted.get::<u32>("pos")?.iter().map(|&at| i64::from(at)));
     let samples =
         Int32Array::from_iter_values(fitted.get::<u32>("n_samples")?.iter().map(|&count| count as i32));
-    let places = NamedColumns::of_loci(
-        test.study.genome.chroms(loci.clone()).collect(),
-        positions,
-        test.study.probes(loci)?,
-    );
+    let places = NamedColumns::of_loci(test.study.genome.chroms(loci.clone()).collect(), positions, probes);
     let band = |critical: f32| margins().map(|(effect, sd)| effect + critical * sd).collect::<Vec<_>>();
     let sites = (places.clone().with("n_samples", samples))
         .singles("effect", effect)
@@ -107,14 +148,15 @@ fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize
         .singles("band_low", band(-critical))
         .singles("band_high", band(critical))
         .singles("z", z)
-        .doubles("p", z.iter().map(|&z| two_sided_p(z.into()).max(f64::MIN_POSITIVE)).collect())
+        .doubles("p", z.iter().map(|&z| p_value(z)).collect())
         .doubles("simbas", simbas)
         .doubles("prob_delta", prob_delta)
         .doubles("bfdr_q", bfdr_q)
         .singles("lis", lis.iter().map(|&lis| step_up::round(lis)).collect::<Vec<_>>())
         .doubles("lis_q", lis_q);
-    let mut tables =
-        vec![names.into_iter().zip(means).fold(sites, |sites, (name, means)| sites.singles(name, means))];
+    let sites = names.into_iter().zip(means).fold(sites, |sites, (name, means)| sites.singles(name, means));
+    let (sites, genome) = (sites.doubles("bh_q", bh_q), &test.study.genome);
+    let mut tables = vec![test.run.annotation()?.add_to_loci(sites, genome, loci, fitted.get("pos")?)];
     if test.run.settings().model.variances {
         let mut variances = places;
         for (index, name) in test.design.components().into_iter().enumerate() {
@@ -122,5 +164,6 @@ fn rows(test: &Test, tile: usize, called: &Called, level: f64, touching: &[usize
         }
         tables.push(variances);
     }
+    let tables = tables.into_iter().map(NamedColumns::batch).collect::<Result<_, _>>().at(&test.folder)?;
     Ok(TileRows { tables, flagged, regions })
 }

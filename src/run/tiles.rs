@@ -34,8 +34,8 @@ pub(super) fn pending(
     let mut faults = faults.into_iter().flatten();
     if let Some(first) = faults.next() {
         progress.note(&format!(
-            "Repeating {} tile(s) that fail a check: {}",
-            1 + faults.count(),
+            "Repeating {} a check: {}",
+            crate::text::words::counted(1 + faults.count(), "tile that fails", "tiles that fail"),
             first.cause()
         ));
     }

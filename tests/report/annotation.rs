@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use methwave::run::Results;
+
 use crate::fixture::{RUN, Study};
 
 /// Writes a gene that starts at the best region of `out`, and an island that covers it.
@@ -23,31 +25,39 @@ fn assert_ends(study: &Study, folder: &str, header: &str, best: &str) {
 #[test]
 fn report_and_call_annotate_alike_and_keep_what_they_were_given() {
     let study = Study::finished();
-    let sites = study.tables("out")["sites.parquet"];
     write_annotation(&study, "FIRST");
     study.pass("report out --genes genes.gff");
-    assert_ends(&study, "out", "mean_tumour\tgene\ttss_distance\tgene_relation", "\tFIRST\t0\tpromoter");
+    assert_ends(
+        &study,
+        "out",
+        "mean_tumour\tgene\ttss_distance\tgene_relation\tgenes",
+        "\tFIRST\t0\tpromoter\tFIRST",
+    );
     write_annotation(&study, "SECOND");
     study.pass("call out --islands islands.bed");
-    assert_ends(&study, "out", "gene_relation\tisland_relation", "\tFIRST\t0\tpromoter\tisland");
+    assert_ends(
+        &study,
+        "out",
+        "gene_relation\tisland_relation\tgenes",
+        "\tFIRST\t0\tpromoter\tisland\tFIRST",
+    );
 
     let before = study.checksums("out");
     study.fail("call out --genes genes.gff --fdr 2", "--fdr");
     study.pass("plot out --region chr1 --genes genes.gff --out figure.svg");
     assert_eq!(study.checksums("out"), before);
     study.pass("report out --genes genes.gff");
-    let by_report = study.read("out/regions.tsv");
+    let by_report = study.tables("out");
     ["genes.gff", "islands.bed"].iter().for_each(|name| fs::remove_file(study.path(name)).unwrap());
     study.pass("call out");
-    assert_eq!(study.read("out/regions.tsv"), by_report);
+    assert_eq!(study.tables("out"), by_report);
     assert_ends(
         &study,
         "out",
-        "mean_tumour\tgene\ttss_distance\tgene_relation\tisland_relation",
-        "\tSECOND\t0\tpromoter\tisland",
+        "mean_tumour\tgene\ttss_distance\tgene_relation\tisland_relation\tgenes",
+        "\tSECOND\t0\tpromoter\tisland\tSECOND",
     );
-    assert!(study.read("out/report.html").contains("SECOND →"));
-    assert_eq!(study.tables("out")["sites.parquet"], sites);
+    assert!(study.read("out/report.html").contains("[\"SECOND\","));
 
     study.pass(&format!("{RUN} --out out"));
     assert!(!study.read("out/regions.tsv").contains("gene"));
@@ -61,19 +71,22 @@ fn a_run_gives_its_islands_to_the_hmm_and_outlives_the_files() {
     study.pass(&format!("{run} --out both"));
     study.pass(&format!("{run} --hmm homogeneous --out plain"));
     for (folder, is_covariate) in [("both", true), ("plain", false)] {
-        assert_ends(&study, folder, "island_relation", "\tGENE\t0\tpromoter\tisland");
+        assert_ends(&study, folder, "island_relation\tgenes", "\tGENE\t0\tpromoter\tisland\tGENE");
         assert_eq!(study.read(&format!("{folder}/summary.json")).contains("shore"), is_covariate);
     }
     // Another δ decodes the HMM again. Islands given later must not reach it.
     study.pass("call both --delta 0.1");
-    let sites = study.tables("both")["sites.parquet"];
+    let lis = || {
+        Results::open(&study.path("both")).unwrap().sites().unwrap().next().unwrap().unwrap()["lis"].to_data()
+    };
+    let before = lis();
     study.pass("call both");
     ["genes.gff", "islands.bed"].iter().for_each(|name| fs::remove_file(study.path(name)).unwrap());
     fs::rename(study.path("data/truth.bed"), study.path("truth.bed")).unwrap();
     fs::remove_dir_all(study.path("data")).unwrap();
     study.pass("call both --delta 0.1 --islands truth.bed");
     study.pass("report both");
-    assert_eq!(study.tables("both")["sites.parquet"], sites);
+    assert!(lis() == before);
 }
 
 #[test]

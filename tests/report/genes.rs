@@ -8,13 +8,13 @@ use methwave::run::Sources;
 
 use crate::fixture::Study;
 
-/// The annotation of a region, as in BED.
+/// The annotation of a region, as in BED, without the list of all its genes.
 fn cells(annotation: &Annotation, chrom: &str, start: u32, end: u32) -> String {
     let region = Listed { rank: 1, chrom: chrom.into(), start, end, diff: 0.0, q: 1.0 };
     let batch = annotation.add_to_regions(Default::default(), &[region]).batch().unwrap();
     let options = FormatOptions::new().with_null("NA");
     let cell = |column| ArrayFormatter::try_new(column, &options).unwrap().value(0).to_string();
-    batch.columns().iter().map(|column| cell(column)).collect::<Vec<_>>().join(" ")
+    batch.columns()[..batch.num_columns() - 1].iter().map(|column| cell(column)).collect::<Vec<_>>().join(" ")
 }
 
 /// Two genes. `|` stands for a tab.

@@ -16,7 +16,7 @@ fn the_report_follows_the_latest_call_and_is_the_same_when_written_again() {
         "{} regions differ in methylation at a false discovery rate of 0.2: {gains} higher in tumour",
         summary.calls.regions
     );
-    for words in [&*finding, "differences beyond 0.15", "drawn 70 times", "~group+age", "id=\"figure-1\""] {
+    for words in [&*finding, "differences beyond 0.15", "drawn 70 times", "~group+age"] {
         assert!(page.contains(words), "{words}");
     }
     fs::remove_file(study.path("out/report.html")).unwrap();
@@ -78,10 +78,10 @@ fn sparse_shallow_and_odd_samples_are_flagged_and_no_others() {
     study.pass(&format!("{RUN} --out out"));
     let checks: serde_json::Value = serde_json::from_str(&study.read("out/methwave_mqc.json")).unwrap();
     let flags = |sample: usize| checks["data"][format!("s{sample}")]["flags"].as_str().unwrap();
-    assert_eq!([flags(1), flags(3)], ["few loci", "far from its group"]);
+    assert_eq!([flags(1), flags(3)], ["few loci", "outlier"]);
     assert!(flags(2).starts_with("low depth") && (4..=12).all(|sample| flags(sample) == "none"));
     assert!((checks["data"]["s1"]["covered"].as_f64().unwrap() - 33.3).abs() < 1.0);
-    assert!(study.read("out/report.html").contains("3 samples deserve a look: s1 (few loci)"));
+    assert!(study.read("out/report.html").contains("sample `s3` has values far from"));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn plot_takes_exactly_the_loci_of_its_region() {
     }
     study.fail("plot out --region chr1:2000000000-2000000001 --out figure.svg", "widen it to reach");
     study.fail("plot out --region chr9 --out figure.svg", "its contigs are `chr1`, `chr2`");
-    study.fail("plot out --region chr1 --out figure.pdf", "must end in .svg or .png");
+    study.fail("plot out --region chr1 --out figure.eps", "must end in .svg, .png or .pdf");
     study.pass("plot out --region 2 --out figure.PNG");
     assert!(fs::read(study.path("figure.PNG")).unwrap().starts_with(b"\x89PNG"));
 }

@@ -93,7 +93,14 @@ impl Study {
     #[track_caller]
     pub fn tables(&self, folder: &str) -> Checksums {
         let mut tables = self.checksums(folder);
-        let names = ["sites.parquet", "variances.parquet", "regions.tsv", "regions.bed"];
+        let names = [
+            "sites.parquet",
+            "variances.parquet",
+            "regions.tsv",
+            "regions.bed",
+            "loci.tsv",
+            "region_means.tsv",
+        ];
         tables.retain(|path, _| names.iter().any(|name| path.ends_with(name)));
         assert!(tables.len() >= 3, "{folder} has only {tables:?}");
         tables

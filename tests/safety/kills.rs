@@ -88,7 +88,7 @@ fn overwrite_computes_a_finished_run_afresh_but_keeps_an_unfinished_one() {
 
     study.pass(&format!("{overwrite} --plan-only"));
     study.pass("fit out --shard 2/3");
-    study.fail("call out", "2 tile(s) have no draws");
+    study.fail("call out", "2 tiles have no draws");
     study.fail("draws out --region chr1", "unfinished");
     study.mark(tile);
     assert!(study.pass(&overwrite).contains("Reusing the store"));

@@ -9,7 +9,7 @@ use crate::results::summary::Summary;
 use crate::store::Kind;
 
 pub fn data(summary: &Summary) -> Vec<String> {
-    let (import, dropped) = (&summary.settings.import, summary.dropped);
+    let (import, dropped) = (summary.import.as_ref().unwrap_or(&summary.settings.import), summary.dropped);
     let formats: BTreeSet<String> = summary.inputs.iter().map(|input| input.format.clone()).collect();
     let values = match summary.data {
         Kind::Counts => "Read counts",
@@ -58,5 +58,15 @@ pub fn annotation(test: &Finished) -> Vec<String> {
             islands.file
         )
     });
-    genes.into_iter().chain(islands).collect()
+    let from_probes = [
+        (test.annotation.probe_genes(), "genes"),
+        (test.annotation.probe_islands(), "relations to CpG islands"),
+    ];
+    let from_probes: Vec<_> =
+        from_probes.iter().filter(|own| own.0.is_some()).map(|own| own.1.into()).collect();
+    let probes =
+        test.annotation.probes.as_ref().filter(|_| !from_probes.is_empty()).map(|probes| {
+            format!("The probes' {} came from {}.", words::series(&from_probes, 2), probes.file)
+        });
+    genes.into_iter().chain(islands).chain(probes).collect()
 }

@@ -7,6 +7,7 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 
 use crate::error::{AtPath, Error, Result};
+use crate::results::sites::is_mean;
 use crate::text::cells::Cell;
 
 const REMEDY: &str = "`methwave call` writes the file again";
@@ -20,9 +21,10 @@ pub fn read(path: &Path) -> Result<RecordBatch> {
     }
     let column = |(index, &name): (usize, &&str)| {
         let data_type = match name {
-            "chrom" | "name" | "gene" | "gene_relation" | "island_relation" => DataType::Utf8,
             "start" | "end" | "n_loci" | "n_simbas" | "n_bfdr" | "n_lis" | "tss_distance" => DataType::Int64,
-            _ => DataType::Float64,
+            "diff" | "diff_low" | "diff_high" | "p" | "q" | "score" => DataType::Float64,
+            _ if is_mean(name) => DataType::Float64,
+            _ => DataType::Utf8,
         };
         let cells = rows.iter().map(|cells| match cells[index] {
             "NA" if data_type == DataType::Float64 => Some("NaN"),

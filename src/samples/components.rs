@@ -24,8 +24,8 @@ fn single_dot(left: &[f32], right: &[f32]) -> f64 {
     left_rest.iter().zip(right_rest).map(|(x, y)| x * y).chain(sums).map(f64::from).sum()
 }
 
-/// At most `count` components of `rows`, a row for each sample, whose columns are centred.
-pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
+/// The components of `rows`, a row for each sample, whose columns are centred.
+pub fn leading(rows: &[Vec<f32>]) -> Vec<PrincipalComponent> {
     let total: f64 = rows.iter().map(|row| single_dot(row, row)).sum();
     let (mut basis, mut products) = (Basis::default(), Vec::<Vec<f64>>::new());
     let mut next: Vec<f64> = (1..=rows.len()).map(|sample| libm::sin((sample * sample) as f64)).collect();
@@ -49,7 +49,7 @@ pub fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
         basis.vectors.iter().zip(&vector).for_each(|(axis, &weight)| add_scaled(&mut scores, weight, axis));
         PrincipalComponent { share, scores }
     };
-    symmetric_eigen(&small).into_iter().take(count).take_while(|own| own.0 >= 1e-5).map(component).collect()
+    symmetric_eigen(&small).into_iter().take_while(|own| own.0 >= 1e-5).map(component).collect()
 }
 
 #[cfg(test)]
@@ -71,7 +71,7 @@ mod tests {
             let rows: Vec<Vec<f32>> = (0..samples)
                 .map(|sample| (0..100).map(|locus| cell(sample, locus) as f32).collect())
                 .collect();
-            let found = leading(&rows, 4);
+            let found = leading(&rows);
             assert_eq!(found.len(), 3);
             for (index, (component, share)) in found.iter().zip([16.0, 4.0, 1.0]).enumerate() {
                 let planted: Vec<f64> = (0..samples).map(|sample| wave(index + 1, sample, samples)).collect();
@@ -79,6 +79,6 @@ mod tests {
                 assert!(dot(&component.scores, &planted).abs() / dot(&planted, &planted).sqrt() > 0.9999);
             }
         }
-        assert!(leading(&[vec![0.0; 5], vec![0.0; 5]], 4).is_empty());
+        assert!(leading(&[vec![0.0; 5], vec![0.0; 5]]).is_empty());
     }
 }

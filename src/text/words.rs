@@ -12,13 +12,18 @@ pub fn counted(number: usize, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
-/// A number to some significant digits.
+/// A number to some significant digits. Halves go away from zero, as in the report's script.
 pub fn rounded(number: f64, digits: usize) -> String {
-    let scientific = format!("{number:.*e}", digits - 1);
+    let scientific = format!("{:.*e}", digits - 1, number * (1.0 + 1e-12));
     match scientific.parse::<f64>() {
         Ok(short) if short == 0.0 || short.abs() >= 1e-4 => (short + 0.0).to_string(),
         _ => scientific,
     }
+}
+
+/// A difference to three decimals, with its sign unless it rounds to zero.
+pub fn signed(number: f64) -> String {
+    if number.abs() < 0.0005 { "0.000".into() } else { format!("{number:+.3}") }
 }
 
 /// A share as a percentage.
