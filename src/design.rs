@@ -105,7 +105,7 @@ impl DesignData {
 impl Design {
     /// Builds the model matrix from data that were read with the same settings.
     pub fn new(settings: &DesignSettings, data: &DesignData) -> Result<Self> {
-        let mut formula = Formula::parse(&settings.design)?;
+        let (mut formula, _) = Formula::parse_recorded(&settings.design)?;
         let DesignData { samples, values, variance_groups } = data.clone();
         if settings.paired_differences {
             fix_pairs(&mut formula, &values)?;

@@ -95,7 +95,7 @@ impl Genome {
 }
 
 /// Cuts a range into consecutive ones of at most `length`.
-pub fn cut(loci: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn cut(loci: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     loci.clone().step_by(length).map(move |start| start..(start + length).min(loci.end))
 }
 

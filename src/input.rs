@@ -2,20 +2,17 @@
 //!
 //! Each file is parsed into a *part* of sorted runs (`sample`, `matrix`, `part`). The genome is then cut
 //! into *partitions* that fit in memory (`sort`), and each is joined across samples and written as
-//! blocks (`join`, `merge`). Memory follows the partition.
+//! blocks (`merge`). Memory follows the partition.
 
-mod agreement;
 mod call;
-mod columnar;
 mod context;
 pub(crate) mod covariates;
 mod detect;
 mod files;
 mod folder;
-mod join;
+mod layout;
 pub(crate) mod loci;
 mod matrix;
-mod matrix_columns;
 mod merge;
 mod part;
 mod provenance;
@@ -25,19 +22,21 @@ mod settings;
 pub(crate) mod sheet;
 mod sort;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::disk::files::FolderLock;
-use crate::error::{Error, Result};
-use crate::progress::Progress;
+use crate::error::{Error, Result, refuse};
+use crate::progress::{Progress, Warning};
 pub use crate::store::{Block, Contig, Input, Kind, Store};
+use crate::text::list;
 use files::StudyFiles;
 pub(crate) use folder::move_store;
 use folder::{Claim, StoreFolder};
 use merge::Filter;
 pub(crate) use provenance::check_store;
-pub use settings::{Context, Format, ImportSettings, Modification, Values};
+pub use settings::{Context, Field, Format, ImportSettings, Modification, Values};
 pub use sheet::Sheet;
 
 /// Each thread of an import needs some 20 MB, and more than these would only wait for the disk.
@@ -97,6 +96,30 @@ pub fn list_files(sheet: &Sheet, settings: &ImportSettings) -> Result<Vec<PathBu
 }
 
 impl Store {
+    /// The import's warnings that concern an analysis of these samples. One about a pair needs both.
+    pub(crate) fn warnings_about(&self, samples: &[String]) -> impl Iterator<Item = &Warning> {
+        let samples: HashSet<_> = samples.iter().collect();
+        self.warnings().iter().filter(move |warning| {
+            let needed = if [merge::COPIES, merge::SHARED_READS].contains(&&*warning.kind) { 2 } else { 1 };
+            warning.samples.iter().filter(|name| samples.contains(name)).count()
+                >= warning.samples.len().min(needed)
+        })
+    }
+
+    /// Refuses an analysis of these samples if two of them are copies.
+    pub(crate) fn refuse_copies(&self, samples: &[String]) -> Result<()> {
+        let used = self.warnings_about(samples).filter(|warning| warning.kind == merge::COPIES);
+        let pairs = Vec::from_iter(used.map(|warning| warning.samples.join(" = ")));
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        refuse!(
+            "these samples have the same data, or nearly, and so would pass for replicates without noise: {}. \
+             Correct the sheet, or keep one of each pair",
+            list(&pairs)
+        )
+    }
+
     /// The options that it was imported with. A store of release 0.1 does not keep them.
     pub fn import_settings(&self) -> Option<ImportSettings> {
         serde_json::from_value(self.import_json()?.clone()).ok()

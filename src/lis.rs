@@ -48,6 +48,10 @@ pub struct Settings {
     /// Places probes and gives their Infinium type: an Illumina or Zhou manifest
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub manifest: Option<PathBuf>,
+    /// The genome build whose columns of the manifest are used, such as hg38 [default: its main ones]
+    #[arg(long, value_name = "NAME", requires = "manifest", help_heading = "Input")]
+    #[serde(default)]
+    pub build: Option<String>,
     /// The reference genome, for the covariates gc and cpg
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub fasta: Option<PathBuf>,
@@ -70,6 +74,7 @@ impl Default for Settings {
             compare_models: false,
             seed: 1,
             manifest: None,
+            build: None,
             fasta: None,
             columns: ColumnNames::default(),
             hmm: hmm::Settings::default(),
@@ -147,7 +152,7 @@ pub fn run(
     let mut clock = Instant::now();
     let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
 
-    let scores = Scores::read(table, settings, out)?;
+    let scores = Scores::read(table, settings, out, progress)?;
     let (loci, contigs) = (scores.loci.count(), scores.loci.contigs().len());
     progress.note(&format!(
         "{loci} loci on {}; {}",

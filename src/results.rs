@@ -2,6 +2,7 @@
 
 pub mod annotation;
 mod bigwig;
+pub mod build;
 pub mod colour;
 pub mod columns;
 pub mod enrichment;

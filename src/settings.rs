@@ -32,7 +32,7 @@ pub struct Settings {
     /// A store that `methwave import` made, instead of importing into the run's folder
     #[arg(long, value_name = "DIR")]
     pub store: Option<PathBuf>,
-    /// Genes, as GTF or GFF3, to annotate the regions and their figures
+    /// Genes, as GTF, GFF3 or BED, to annotate the regions and their figures
     #[arg(long, value_name = "GTF")]
     pub genes: Option<PathBuf>,
     /// The formula and the tests.

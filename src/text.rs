@@ -21,6 +21,26 @@ pub const LONGEST_LINE: usize = 64 << 20;
 pub(crate) const BGZF_END: &[u8; 28] =
     b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
 
+const R_DATA: &str = "it is an R data file; load it in R, and save the betas, or the methylated and total reads, \
+    with write.csv() for --matrix and --coverage";
+
+/// How the files start that are mistaken for ours, and what to do with each.
+const OTHER_FILES: [(&[&[u8]], &str); 5] = [
+    (
+        &[b"BAM\x01", b"CRAM\x02", b"CRAM\x03", b"@HD\tVN", b"@SQ\tSN"],
+        "it holds alignments (BAM, CRAM or SAM), not methylation calls; run bismark_methylation_extractor, \
+         MethylDackel extract or modkit pileup on it first",
+    ),
+    (
+        &[b"IDAT\x03", b"IDAT\x01"],
+        "it is an IDAT file of raw intensities; normalise the arrays with minfi or SeSAMe first, and give the \
+         betas as --matrix",
+    ),
+    (&[b"X\n\0\0\0", b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n"], R_DATA),
+    (&[b"\x26\xfc\x8f\x88"], "it is a bigWig file; run bigWigToBedGraph on it first"),
+    (&[b"\x89HDF"], "it is an HDF5 file; save its values as text or Parquet for --matrix"),
+];
+
 /// Opens a text file that may be compressed with gzip, bgzip or zstd. A byte-order mark is removed,
 /// and UTF-16 that has one becomes UTF-8. Pass errors in reading to [`read_error`].
 pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
@@ -34,8 +54,20 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     let tiny = start.len() < 5;
     let mut bytes: Box<dyn Read + Send> = Box::new(Cursor::new(start).chain(file));
     if !tiny {
-        let unknown = |_| Error::input(path, "its compression is not gzip, bgzip or zstd; decompress it");
-        bytes = niffler::send::get_reader(bytes).map_err(unknown)?.0;
+        let is_r_data = path
+            .extension()
+            .is_some_and(|own| ["rds", "rda", "rdata"].iter().any(|end| own.eq_ignore_ascii_case(end)));
+        let problem =
+            if is_r_data { R_DATA } else { "its compression is not gzip, bgzip or zstd; decompress it" };
+        bytes = niffler::send::get_reader(bytes).map_err(|_| Error::input(path, problem))?.0;
+        let mut start = Vec::new();
+        bytes.by_ref().take(8).read_to_end(&mut start).map_err(|error| read_error(path, 1, error))?;
+        if let Some((_, remedy)) =
+            OTHER_FILES.iter().find(|(marks, _)| marks.iter().any(|mark| start.starts_with(mark)))
+        {
+            return Err(Error::input(path, *remedy));
+        }
+        bytes = Box::new(Cursor::new(start).chain(bytes));
     }
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
 }
@@ -80,12 +112,21 @@ pub struct Chunks {
     lines: u64,
     /// Whether lines end in a bare carriage return, as Excel for Mac writes them.
     returns_only: bool,
+    /// Whether a line such as `[Controls]` ends the text.
+    ends_at_section: bool,
 }
 
 impl Chunks {
     /// Opens `path` as [`open`] does.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), reader: open(path)?, rest: Vec::new(), lines: 0, returns_only: false })
+        Ok(Self {
+            path: path.into(),
+            reader: open(path)?,
+            rest: Vec::new(),
+            lines: 0,
+            returns_only: false,
+            ends_at_section: false,
+        })
     }
 
     /// How many lines have been handed out.
@@ -126,9 +167,27 @@ impl Chunks {
                 return Err(Error::at_line(&self.path, self.lines + 1, problem));
             }
         }
+        if self.ends_at_section {
+            self.cut_at_section(bytes, 0);
+        }
         chunk.lines_before = self.lines;
         self.lines += count_lines(bytes);
         Ok(!bytes.is_empty())
+    }
+
+    /// Ends the text at the next section of an Illumina file, from byte `start` of the current chunk on.
+    fn cut_at_section(&mut self, bytes: &mut Vec<u8>, start: usize) {
+        self.ends_at_section = true;
+        let line_of = |bracket: usize| {
+            let begin = bracket - usize::from(bytes[..bracket].ends_with(b"\""));
+            let cell = bytes[bracket..].split(|byte| b"\t,;\"\r\n".contains(byte)).next()?;
+            ((begin == 0 || bytes[begin - 1] == b'\n') && table::is_section(cell)).then_some(begin)
+        };
+        if let Some(end) = memchr::memchr_iter(b'[', &bytes[start..]).find_map(|found| line_of(start + found))
+        {
+            bytes.truncate(end);
+            (self.reader, self.rest) = (Box::new(io::empty()), Vec::new());
+        }
     }
 
     fn fill(&mut self, bytes: &mut Vec<u8>, mut filled: usize, wanted: usize) -> Result<usize> {

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use super::arithmetic::Arithmetic;
 use super::curve::{MOST_DEGREES, Shape};
 use super::tokens::Tokens;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A formula may expand to this many terms.
 const MOST_TERMS: usize = 500;
@@ -140,17 +140,27 @@ struct Parser {
     /// Whether an odd number of minus signs applies here.
     is_removing: bool,
     random_terms: usize,
+    /// The first product that has no meaning.
+    fault: Option<Error>,
 }
 
 impl Formula {
     /// Parses `~ group * sex + age + (1 + time | patient)` and the like.
     pub fn parse(text: &str) -> Result<Self> {
+        let (formula, fault) = Self::parse_recorded(text)?;
+        fault.map_or(Ok(formula), Err)
+    }
+
+    /// As [`Self::parse`], but a product without meaning is only reported. Release 0.1 let `age:(1|batch)` and
+    /// `age:1` pass, and its runs must open.
+    pub fn parse_recorded(text: &str) -> Result<(Self, Option<Error>)> {
         let (tokens, formula) = (Tokens::new("--design", text)?, Self::default());
-        let mut parser = Parser { tokens, formula, has_intercept: true, is_removing: false, random_terms: 0 };
+        let mut parser =
+            Parser { tokens, formula, has_intercept: true, is_removing: false, random_terms: 0, fault: None };
         parser.tokens.take("~");
         let fixed = parser.model()?;
         parser.tokens.end("write it like '~ group + age + (1|patient)', with nothing before the ~")?;
-        Ok(Self { fixed, ..parser.formula })
+        Ok((Self { fixed, ..parser.formula }, parser.fault))
     }
 
     /// A term's name, such as `group:sex`.
@@ -205,10 +215,13 @@ impl Parser {
             if self.random_terms > random_terms {
                 let problem =
                     format!("a random term cannot be joined by {sign}; a random slope is (age|batch)");
-                return Err(self.tokens.fault(&problem));
-            }
-            if terms.is_empty() || right.is_empty() {
-                return Err(self.tokens.fault(&format!("{sign} needs a column on each side, not 0 or 1")));
+                self.fault.get_or_insert(self.tokens.fault(&problem));
+            } else if terms.is_empty() || right.is_empty() {
+                self.fault.get_or_insert(
+                    self.tokens.fault(&format!("{sign} needs a column on each side, not 0 or 1")),
+                );
+                terms.extend(right);
+                continue;
             }
             let joined = match sign {
                 "*" => [terms.clone(), right.clone(), cross(&terms, &right)].concat(),
@@ -260,7 +273,9 @@ impl Parser {
             return Err(self.tokens.fault("a random term needs an effect and a column, as in (1|patient)"));
         }
         if self.is_removing || self.random_terms > random_terms {
-            return Err(self.tokens.fault("a random term can only be added, as in '~ group + (1|patient)'"));
+            self.fault.get_or_insert(
+                self.tokens.fault("a random term can only be added, as in '~ group + (1|patient)'"),
+            );
         }
         self.random_terms += 1;
         for grouping in groupings {

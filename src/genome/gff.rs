@@ -1,6 +1,6 @@
-//! Reads genes from GTF and GFF3.
+//! Reads genes from GTF, GFF3 and BED.
 //!
-//! Both formats are read as features that name a parent. The features under one root that overlap
+//! All are read as features that name a parent. The features under one root that overlap
 //! make a gene, so a file needs no `gene` rows, and copies of a gene that share an id stay apart.
 
 use std::borrow::Cow;
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::genome::bed::join_overlaps;
 use crate::genome::contig::canonical;
 use crate::progress::Progress;
-use crate::text::number::parse_whole;
+use crate::text::number::{is_missing, parse_whole};
 use crate::text::{Chunk, Chunks, quote};
 
 /// The attributes that name a gene, best first.
@@ -36,6 +36,8 @@ struct Reader {
     /// By contig and id.
     features: BTreeMap<String, HashMap<String, Feature>>,
     unstranded: usize,
+    /// The chromosome that a RefSeq accession stands for.
+    aliases: HashMap<String, String>,
 }
 
 /// Reads a file, which may be compressed.
@@ -57,10 +59,13 @@ pub(crate) fn read(path: &Path, progress: &dyn Progress) -> Result<Genes> {
     for (contig, features) in reader.features {
         let own = assemble(&features);
         count += own.len();
+        if let Some(alias) = reader.aliases.remove(&contig) {
+            genes.insert(alias, own.clone());
+        }
         genes.insert(contig, own);
     }
     if count == 0 {
-        let problem = "it holds no genes; give a GTF or GFF3 file with gene, transcript or exon rows that have a strand";
+        let problem = "it holds no genes; give a GTF or GFF3 file with gene, transcript or exon rows that have a strand, or BED with 6 or 12 columns";
         return Err(Error::input(path, problem));
     }
     let skipped = match reader.unstranded {
@@ -73,19 +78,86 @@ pub(crate) fn read(path: &Path, progress: &dyn Progress) -> Result<Genes> {
 
 impl Reader {
     fn add(&mut self, line: &str) -> Result<(), String> {
+        // GTF has a type where BED has its end.
+        let fields = || line.split('\t').map(unquote);
+        let is_bed = fields()
+            .nth(2)
+            .is_some_and(|field| !field.is_empty() && !field.contains(char::is_alphabetic) && field != ".");
+        if is_bed { self.add_bed(&Vec::from_iter(fields())) } else { self.add_feature(line) }
+    }
+
+    /// A transcript, whose blocks are its exons. Those of one name that overlap make a gene.
+    fn add_bed(&mut self, fields: &[Cow<str>]) -> Result<(), String> {
+        let [chrom, start, end, name, _, strand, rest @ ..] = fields else {
+            return Err("genes as BED need a name in column 4 and a strand in column 6".into());
+        };
+        let (start, end) = (position(start)?, position(end)?);
+        if end <= start {
+            return Err(format!("the gene ends at {end}, not after its start at {start}"));
+        }
+        let Some(forward) = self.is_forward(strand)? else { return Ok(()) };
+        let name = if is_missing(name.as_bytes()) {
+            format!("{chrom}:{}-{end}", start + 1)
+        } else {
+            name.to_string()
+        };
+        let numbers = |list: &str| list.split_terminator(',').map(position).collect::<Result<Vec<_>, _>>();
+        let mut exons = Vec::new();
+        if let [_, _, _, _, sizes, offsets, ..] = rest {
+            let exon = |(offset, size): (u32, u32)| {
+                ((start + offset).min(end), (start + offset).saturating_add(size).min(end))
+            };
+            exons.extend(numbers(offsets)?.into_iter().zip(numbers(sizes)?).map(exon));
+        }
+        let features = self.features.entry(canonical(chrom).into()).or_default();
+        let feature = Feature {
+            parent: Some(name.clone()),
+            name: Some((0, name)),
+            span: Some((start, end)),
+            forward,
+            exons,
+        };
+        features.insert(format!("\t{}", features.len()), feature);
+        Ok(())
+    }
+
+    /// None, and counted, if a row has no strand.
+    fn is_forward(&mut self, strand: &str) -> Result<Option<bool>, String> {
+        match strand {
+            "+" | "-" => Ok(Some(strand == "+")),
+            "." | "?" => {
+                self.unstranded += 1;
+                Ok(None)
+            }
+            other => Err(format!("the strand {} must be +, - or a dot", quote(other))),
+        }
+    }
+
+    /// Notes the chromosome that a RefSeq `region` is. Scaffolds name their chromosome too, but are not it.
+    fn add_alias(&mut self, contig: &str, attributes: &str) {
+        let get = |wanted: &str| {
+            split_attributes(attributes).find(|(key, _)| *key == wanted).map(|(_, value)| value)
+        };
+        let alias = match get("genome").as_deref() {
+            Some("chromosome") => get("chromosome"),
+            Some("mitochondrion") => Some("M".into()),
+            None if contig.starts_with("NC_") => get("chromosome"),
+            _ => None,
+        };
+        self.aliases.extend(alias.map(|alias| (canonical(contig).into(), canonical(&alias).into())));
+    }
+
+    fn add_feature(&mut self, line: &str) -> Result<(), String> {
         let mut fields = line.splitn(9, '\t').map(unquote);
         let [chrom, _, kind, first, last, _, strand, _, Some(attributes)] = [(); 9].map(|()| fields.next())
         else {
             return Err(format!(
-                "the line has {} tab-separated fields, but GTF and GFF3 have 9; give the file as its source published it",
+                "the line has {} tab-separated fields, but GTF and GFF3 have 9, and BED 6 or 12; give the file as its source published it",
                 line.split('\t').count()
             ));
         };
         let [chrom, kind, first, last, strand] =
             [chrom, kind, first, last, strand].map(Option::unwrap_or_default);
-        let position = |text: &str| {
-            parse_whole(text.as_bytes()).map_err(|problem| format!("the position {} {problem}", quote(text)))
-        };
         let (first, last) = (position(&first)?, position(&last)?);
         if first == 0 || last < first {
             return Err(format!(
@@ -95,16 +167,13 @@ impl Reader {
         let kind = kind.to_ascii_lowercase();
         let (is_gene, is_exon) = (kind.ends_with("gene"), matches!(&*kind, "exon" | "cds"));
         let is_transcript = ["rna", "transcript", "gene_segment"].iter().any(|end| kind.ends_with(end));
-        let forward = match &*strand {
-            _ if !(is_gene || is_exon || is_transcript) => return Ok(()),
-            "+" => true,
-            "-" => false,
-            "." | "?" => {
-                self.unstranded += 1;
-                return Ok(());
-            }
-            other => return Err(format!("the strand {} must be +, - or a dot", quote(other))),
-        };
+        if kind == "region" {
+            self.add_alias(&chrom, &attributes);
+        }
+        if !(is_gene || is_exon || is_transcript) {
+            return Ok(());
+        }
+        let Some(forward) = self.is_forward(&strand)? else { return Ok(()) };
 
         let attributes: Vec<_> = split_attributes(&attributes).collect();
         let get = |wanted: &str| attributes.iter().find(|(key, _)| *key == wanted).map(|(_, value)| &**value);
@@ -135,6 +204,10 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+fn position(text: &str) -> Result<u32, String> {
+    parse_whole(text.as_bytes()).map_err(|problem| format!("the position {} {problem}", quote(text)))
 }
 
 /// A field without the quotes that a spreadsheet puts around it.

@@ -1,13 +1,16 @@
-//! What each caller's columns mean: from a row of text to a methylation call.
+//! From a row of text, in any layout, to a methylation call.
 
+use std::ops::RangeInclusive;
+
+use super::layout::ColumnLayout;
 use super::scale;
-use super::settings::{Context, Format, Modification, Values};
+use super::settings::{Context, Field, Modification, Values};
 use crate::error::Result;
 use crate::genome::contig::is_name;
 use crate::text::row::{Row, ShortLine};
 
 /// The most reads at one locus and strand, so that both strands' sum fits 31 bits.
-const MOST_READS: u32 = 1_000_000_000;
+pub const MOST_READS: u32 = 1_000_000_000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Strand {
@@ -30,75 +33,113 @@ pub struct Call {
     pub cells: [u32; 2],
 }
 
-/// Which columns hold the methylation. Columns count from 0.
+/// Which columns give the methylation. Columns count from 0.
 #[derive(Debug, Clone, Copy)]
 enum Measure {
     MethylatedUnmethylated(usize, usize),
     MethylatedTotal(usize, usize),
+    UnmethylatedTotal(usize, usize),
     /// A level, its value when all reads are methylated, and the total.
     LevelTotal(usize, f64, usize),
-    Methylkit,
-    Modkit,
-    Value(usize),
+    Value(usize, Values),
+}
+
+/// What a nanopore or PacBio code stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    Of(Modification),
+    /// Any change of cytosine.
+    AnyCytosine,
+    /// 5fC or 5caC.
+    OtherCytosine,
+    OtherBase,
+}
+
+/// Reads a SAM code, a ChEBI number or a name, and ignores modkit's motif after it.
+#[inline(always)]
+pub fn modification_of(cell: &[u8]) -> Option<Code> {
+    Some(match cell.split(|&byte| byte == b',').next()? {
+        b"m" | b"27551" | b"5mC" => Code::Of(Modification::Methyl),
+        b"h" | b"76792" | b"5hmC" => Code::Of(Modification::Hydroxymethyl),
+        b"21839" | b"4mC" => Code::Of(Modification::N4Methyl),
+        b"a" | b"28871" | b"6mA" | b"A" | b"modA" => Code::Of(Modification::Methyladenine),
+        b"C" | b"modC" => Code::AnyCytosine,
+        b"f" | b"c" | b"76794" | b"76793" | b"5fC" | b"5caC" => Code::OtherCytosine,
+        b"g" | b"e" | b"b" | b"o" | b"n" | b"T" | b"G" | b"17802" | b"17596" | b"5hmU" | b"5fU" | b"5caU"
+        | b"5oxoG" | b"8oxoG" | b"Xao" | b"modT" | b"modG" => Code::OtherBase,
+        _ => return None,
+    })
 }
 
 /// Reads the rows of one file.
 #[derive(Debug, Clone)]
 pub struct Decoder {
-    format: Format,
     pub contig: usize,
     position: usize,
     zero_based: bool,
-    /// Whether the third column is an end, a little beyond the position.
-    has_end: bool,
+    end: Option<usize>,
+    spans: RangeInclusive<u32>,
+    is_pooled: bool,
     strand: Option<usize>,
     context: Option<usize>,
+    code: Option<usize>,
+    haplotype: Option<usize>,
     measure: Measure,
+    /// Reads with another modification, which count toward the total.
+    other: Option<usize>,
+    unmethylated_level: Option<usize>,
+    /// How many CpGs the counts were summed over.
+    motifs: Option<usize>,
     modification: Modification,
-    scale: Values,
 }
 
 impl Decoder {
-    /// `width` is the number of columns, and `scale` that of a bedGraph.
-    pub fn new(format: Format, width: usize, modification: Modification, scale: Values) -> Self {
-        use Measure::*;
-        let bed = |strand, context, measure| (0, 1, true, true, strand, context, measure);
-        let point = |strand, context, measure| (0, 1, false, false, strand, context, measure);
-        let (contig, position, zero_based, has_end, strand, context, measure) = match format {
-            Format::BismarkCov | Format::BismarkMergedCov => {
-                (0, 1, false, true, None, None, MethylatedUnmethylated(4, 5))
+    /// `scale` is that of a level without counts.
+    pub fn new(layout: &ColumnLayout, modification: Modification, scale: Values) -> Self {
+        let column = |field| layout.column(field);
+        let measure = match (Field::COUNTS.map(column), layout.level()) {
+            ([Some(methylated), Some(unmethylated), total], _)
+                if total.and(column(Field::Other)).is_none() =>
+            {
+                Measure::MethylatedUnmethylated(methylated, unmethylated)
             }
-            Format::BismarkZeroCov | Format::Methyldackel => bed(None, None, MethylatedUnmethylated(4, 5)),
-            Format::BismarkReport => point(Some(2), Some(5), MethylatedUnmethylated(3, 4)),
-            Format::BismarkZeroReport => (0, 1, true, false, Some(2), Some(5), MethylatedUnmethylated(3, 4)),
-            Format::Methylkit => (1, 2, false, false, Some(3), None, Methylkit),
-            Format::Modkit => bed(Some(5), None, Modkit),
-            Format::Modbam2bed => bed(Some(5), None, MethylatedUnmethylated(12, 11)),
-            Format::Encode => bed(Some(5), None, LevelTotal(10, 100.0, 9)),
-            Format::PbCpgTools => bed(None, None, MethylatedTotal(6, 5)),
-            Format::Methbat => bed(None, None, MethylatedTotal(9, 8)),
-            Format::Dss => point(None, None, MethylatedTotal(3, 2)),
-            Format::MethUnmeth => point(None, None, MethylatedUnmethylated(2, 3)),
-            Format::Biscuit if width == 9 => bed(Some(3), Some(4), LevelTotal(7, 1.0, 8)),
-            Format::Biscuit => bed(None, None, LevelTotal(3, 1.0, 4)),
-            Format::PercentDepth => bed(None, None, LevelTotal(3, 100.0, 4)),
-            Format::Allc => point(Some(2), Some(3), MethylatedTotal(4, 5)),
-            Format::Cgmap => (0, 2, false, false, Some(1), Some(3), MethylatedTotal(6, 7)),
-            Format::Dnmtools => (0, 1, true, false, Some(2), Some(3), LevelTotal(4, 1.0, 5)),
-            Format::Bedgraph => bed(None, None, Value(3)),
+            ([Some(methylated), _, Some(total)], _) => Measure::MethylatedTotal(methylated, total),
+            ([_, Some(unmethylated), Some(total)], _) => Measure::UnmethylatedTotal(unmethylated, total),
+            ([.., Some(total)], Some((level, full))) => Measure::LevelTotal(level, full, total),
+            _ => Measure::Value(Field::LEVELS.into_iter().find_map(column).unwrap_or(0), scale),
         };
-        Self { format, contig, position, zero_based, has_end, strand, context, measure, modification, scale }
+        let (position, zero_based) = layout.position();
+        Self {
+            contig: column(Field::Chrom).unwrap_or(0),
+            position,
+            zero_based,
+            end: column(Field::End),
+            spans: layout.spans.clone(),
+            is_pooled: layout.is_pooled,
+            strand: column(Field::Strand),
+            context: column(Field::Context),
+            code: column(Field::Mod),
+            haplotype: column(Field::Haplotype),
+            measure,
+            other: column(Field::Other),
+            unmethylated_level: column(Field::UnmethPercent),
+            motifs: column(Field::Motifs),
+            modification,
+        }
     }
 
     /// The row's call, or `None` if it is of another modification or a single haplotype.
     #[inline(always)]
     pub fn decode(&self, row: &Row) -> Result<Option<Call>> {
         let mut context = None;
-        match self.format {
-            Format::Modkit | Format::Modbam2bed if !self.is_wanted(row)? => return Ok(None),
-            Format::Modkit => context = motif_context(row.bytes(3)),
-            Format::Methbat if row.bytes(7) != b"Total" => return Ok(None),
-            _ => {}
+        if let Some(column) = self.code {
+            if !self.is_wanted(row, column)? {
+                return Ok(None);
+            }
+            context = motif_context(row.bytes(column));
+        }
+        if self.haplotype.is_some_and(|column| row.bytes(column) != b"Total") {
+            return Ok(None);
         }
         if let Some(column) = self.context {
             let unknown =
@@ -111,78 +152,85 @@ impl Decoder {
             return Err(row
                 .bad_cell(self.position, "is not a position from 1 to 2,147,483,647; is the file 0-based?"));
         }
-        let pooled = self.has_end && self.is_pooled(row, start)?;
+        let mut bases = 1;
+        if let Some(column) = self.end {
+            let span = row.integer(column)?.wrapping_sub(start);
+            if !self.spans.contains(&span) {
+                return Err(row.bad_cell(
+                    column,
+                    "is not the end that this format gives a single site; check --format",
+                ));
+            }
+            bases = span + u32::from(!self.zero_based);
+        }
         let strand = match self.strand.map(|column| (column, row.bytes(column))) {
-            _ if pooled => Strand::Both,
-            None => Strand::Unknown,
+            _ if (2..=3).contains(&bases) => Strand::Both,
+            None | Some((_, b"." | b"*")) if self.is_pooled => Strand::Both,
+            None | Some((_, b"." | b"*")) => Strand::Unknown,
             Some((_, b"+" | b"F" | b"C")) => Strand::Plus,
             Some((_, b"-" | b"R" | b"G")) => Strand::Minus,
-            Some((_, b"." | b"*")) if self.format == Format::Modkit => Strand::Both,
-            Some((_, b"." | b"*")) => Strand::Unknown,
             Some((column, _)) => return Err(row.bad_cell(column, "is not a strand")),
         };
         Ok(Some(Call { position, strand, context, cells: self.cells(row)? }))
     }
 
-    /// Checks the row's end, and tells whether the row stands for both strands.
+    /// Whether a row's code is that of the modification asked for. The sum of two is read from the rows
+    /// of 5mC, which count the other.
     #[inline(always)]
-    fn is_pooled(&self, row: &Row, start: u32) -> Result<bool> {
-        match (self.format, row.integer(2)?.wrapping_sub(start)) {
-            (Format::BismarkCov, 0) => Ok(false),
-            (Format::BismarkMergedCov, 1) | (Format::PbCpgTools | Format::Methbat, 1..=2) => Ok(true),
-            (_, length @ 1..=3) if self.zero_based => Ok(length > 1),
-            (Format::Bedgraph, 4..0x8000_0000) => Ok(false),
-            _ => Err(row.bad_cell(2, "is not the end that this format gives a single site; check --format")),
-        }
-    }
-
-    /// Whether a nanopore row's code is that of the modification asked for.
-    fn is_wanted(&self, row: &Row) -> Result<bool> {
-        let code = row.bytes(3).split(|&byte| byte == b',').next().unwrap_or_default();
-        Ok(match (code, self.modification) {
-            (b"m" | b"27551" | b"C", wanted) => wanted != Modification::Hydroxymethyl,
-            (b"5mC", wanted) => wanted == Modification::Methyl,
-            (b"h" | b"76792" | b"5hmC", wanted) => wanted == Modification::Hydroxymethyl,
-            (b"f" | b"c" | b"21839" | b"76794" | b"76793", Modification::Both) => {
-                return Err(
-                    row.bad_cell(3, "is a third change of cytosine, which the sum would include; choose 5mc")
-                );
+    fn is_wanted(&self, row: &Row, column: usize) -> Result<bool> {
+        Ok(match (modification_of(row.bytes(column)), self.modification) {
+            (Some(Code::AnyCytosine), wanted) => matches!(wanted, Modification::Methyl | Modification::Both),
+            (Some(Code::Of(Modification::Methyl)), Modification::Both) => self.other.is_some(),
+            (Some(Code::OtherCytosine | Code::Of(Modification::N4Methyl)), Modification::Both) => {
+                return Err(row.bad_cell(
+                    column,
+                    "is a third change of cytosine, which the sum would include; choose 5mc",
+                ));
             }
-            _ => false,
+            (code, wanted) => code == Some(Code::Of(wanted)),
         })
     }
 
     #[inline(always)]
     fn cells(&self, row: &Row) -> Result<[u32; 2]> {
-        let [methylated, total] = match self.measure {
+        let others = || self.other.map_or(Ok(0), |column| row.integer(column));
+        let [mut methylated, mut total] = match self.measure {
             Measure::MethylatedUnmethylated(methylated, unmethylated) => {
                 let methylated = row.integer(methylated)?;
-                [methylated, methylated + row.integer(unmethylated)?]
+                [methylated, (methylated + row.integer(unmethylated)?).saturating_add(others()?)]
             }
             Measure::MethylatedTotal(methylated, total) => [row.integer(methylated)?, row.integer(total)?],
+            Measure::UnmethylatedTotal(column, total) => {
+                let total = row.integer(total)?;
+                let methylated = total.checked_sub(row.integer(column)? + others()?);
+                [methylated.ok_or_else(|| row.bad_cell(column, "is more than the total"))?, total]
+            }
             Measure::LevelTotal(level, full, total) => {
                 let total = row.integer(total)?;
-                [share_of(row, level, full, total)?, total]
-            }
-            Measure::Methylkit => {
-                let depth = row.integer(4)?;
-                let (methylated, unmethylated) =
-                    (share_of(row, 5, 100.0, depth)?, share_of(row, 6, 100.0, depth)?);
-                if row.number(5)? + row.number(6)? > 101.0 {
-                    return Err(row.error("freqC and freqT add up to more than 100"));
+                let methylated = share_of(row, level, full, total)?;
+                match self.unmethylated_level {
+                    None => [methylated, total],
+                    Some(other) if row.number(level)? + row.number(other)? > 1.01 * full => {
+                        return Err(row.error(format!(
+                            "the methylated and unmethylated shares add up to more than {full}"
+                        )));
+                    }
+                    Some(other) => [methylated, total.min(methylated + share_of(row, other, full, total)?)],
                 }
-                [methylated, depth.min(methylated + unmethylated)]
             }
-            Measure::Modkit => {
-                let others = if self.modification == Modification::Both { row.integer(13)? } else { 0 };
-                [row.integer(11)? + others, row.integer(9)?]
-            }
-            Measure::Value(column) => {
-                let value = scale::convert(self.scale, row.number(column)?);
-                let value = value.ok_or_else(|| row.bad_cell(column, scale::out_of_range(self.scale)))?;
+            Measure::Value(column, scale) => {
+                let value = scale::convert(scale, row.number(column)?);
+                let value = value.ok_or_else(|| row.bad_cell(column, scale::out_of_range(scale)))?;
                 return Ok([value.to_bits(), u32::from(!value.is_nan())]);
             }
         };
+        if self.modification == Modification::Both {
+            methylated += others()?;
+        }
+        if let Some(column) = self.motifs {
+            let motifs = row.integer(column)?.max(1);
+            [methylated, total] = [methylated, total].map(|calls| calls.saturating_add(motifs / 2) / motifs);
+        }
         if methylated > total {
             return Err(
                 row.error(format!("{methylated} methylated reads are more than the total of {total}"))
@@ -222,7 +270,7 @@ fn share_of(row: &Row, column: usize, full: f64, total: u32) -> Result<u32> {
 
 /// Reads `CG`, `CpG`, `CHG`, `CXG`, `CHH`, or the bases themselves.
 #[inline(always)]
-fn parse_context(text: &[u8]) -> Option<Context> {
+pub fn parse_context(text: &[u8]) -> Option<Context> {
     let base = |index: usize| text.get(index).map_or(b'N', u8::to_ascii_uppercase);
     let is_h = |base: u8| matches!(base, b'A' | b'C' | b'T' | b'H' | b'X');
     match (base(0), base(1), base(2)) {

@@ -38,6 +38,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a covariate is read from the reference genome.
+    pub(crate) fn needs_genome(&self) -> bool {
+        self.covariates.iter().any(|name| ["gc", "cpg"].iter().any(|own| own.eq_ignore_ascii_case(name)))
+    }
+
     /// The files that these settings name.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         [&self.islands, &self.covariate_table].into_iter().filter_map(Option::as_deref)

@@ -1,131 +1,95 @@
 //! The files of a study: what they are, what identifies them, and their parsing into parts.
 
-use std::collections::{BTreeMap, HashMap};
+mod inspect;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::MOST_THREADS;
-use super::matrix::Matrix;
+use super::matrix::{Matrix, Reading};
 use super::merge::Filter;
 use super::part::Part;
-use super::provenance::{self, Stamp};
+use super::provenance::Stamp;
 use super::sample::SampleFile;
-use super::settings::{Format, ImportSettings, Values, spelling};
-use super::sheet::{ListedPath, Sheet};
+use super::settings::{Context, ImportSettings, Values};
+use super::sheet::Sheet;
 use super::sort::{RunBuffer, position_of};
 use crate::disk::{files, parallel};
 use crate::error::{Error, Result, refuse};
 use crate::genome::manifest::Manifest;
 use crate::genome::packed::PackedGenome;
-use crate::progress::Progress;
+use crate::progress::{Progress, Warning};
 use crate::store::Kind;
-use crate::text::{list, quote};
+use crate::text::list;
 
 /// Up to this many files are each named in the notes.
 const FEW_FILES: usize = 8;
 
 pub enum Files {
-    Matrix(Matrix),
+    /// One, or those of methylated and of total reads.
+    Matrices(Vec<Matrix>),
+    /// A file of probes for each sample.
+    Arrays(Vec<Matrix>),
+    /// A file of calls for each sample, or several that are summed.
     Samples(Vec<SampleFile>),
 }
 
 pub struct StudyFiles<'a> {
     sheet: &'a Sheet,
     pub samples: &'a [String],
-    /// The sample of each file, in ascending order. Empty for a matrix.
+    /// The sample of each file, in ascending order. Empty for matrices.
     pub owners: Vec<usize>,
     pub settings: &'a ImportSettings,
     pub files: Files,
+    /// Those of the [`Self::paths`], and then of the manifest and the genome.
+    pub stamps: Vec<Stamp>,
+    /// The doubts that the files' starts raise.
+    pub warnings: Vec<Warning>,
 }
 
-impl<'a> StudyFiles<'a> {
-    /// Looks at the start of every file, so that most faults are found before any long work.
-    pub fn inspect(sheet: &'a Sheet, settings: &'a ImportSettings) -> Result<Self> {
-        let mut owners = Vec::new();
-        let files = if let Some(path) = &settings.matrix {
-            provenance::require_file(path)?;
-            Files::Matrix(Matrix::inspect(path, sheet, settings)?)
-        } else {
-            let paths: Vec<_>;
-            (paths, owners) = sample_paths(sheet)?.into_iter().unzip();
-            Files::Samples(parallel::with_buffers(MOST_THREADS, paths.len(), |(), sample| {
-                SampleFile::inspect(&paths[sample], settings)
-            })?)
-        };
-        let study = Self { sheet, samples: sheet.samples(), owners, settings, files };
-        study.check_settings()?;
-        Ok(study)
+impl StudyFiles<'_> {
+    fn tables(&self) -> &[Matrix] {
+        match &self.files {
+            Files::Matrices(tables) | Files::Arrays(tables) => tables,
+            Files::Samples(_) => &[],
+        }
     }
 
-    /// Refuses options that could not have the effect that the user expects of them.
-    fn check_settings(&self) -> Result<()> {
-        let settings = self.settings;
-        let files = if let Files::Samples(files) = &self.files { &files[..] } else { &[] };
-        let (per_sample, counts) = (!files.is_empty(), files.iter().filter(|file| file.has_counts()).count());
-        let limits_coverage = settings.min_coverage > Some(1) || settings.max_coverage.is_some();
-        let idle = [
-            (settings.manifest.is_some() && per_sample, "--manifest needs --matrix"),
-            (settings.fasta.is_some() && !per_sample, "--fasta needs a file for each sample, not a matrix"),
-            (
-                settings.context.is_some() && !per_sample,
-                "--context needs a file for each sample, not a matrix",
-            ),
-            (
-                settings.modification.is_some() && !per_sample,
-                "--modification needs nanopore files, not a matrix",
-            ),
-            (
-                limits_coverage && counts < files.len().max(1),
-                "a coverage filter needs read counts for every sample",
-            ),
-            (settings.sum_files && counts < files.len().max(1), "--sum-files needs files of read counts"),
-            (
-                settings.values == Some(Values::Signal) && counts > 0,
-                "--values signal needs a matrix or bedGraph files",
-            ),
-            (
-                settings.detection_p.is_some_and(|p| !(0.0..=1.0).contains(&p)),
-                "--detection-p must be from 0 to 1",
-            ),
-            (
-                settings.min_samples > Some(self.samples.len() as u32),
-                "--min-samples is more than the sheet has",
-            ),
-        ];
-        if let Some((_, problem)) = idle.iter().find(|(applies, _)| *applies) {
-            refuse!("{problem}");
+    /// Whether every sample has read counts.
+    fn has_counts(&self) -> bool {
+        match &self.files {
+            Files::Samples(files) => files.iter().all(SampleFile::has_counts),
+            _ => !matches!(self.tables()[0].reading, Reading::Levels(_)),
         }
-        let is_used = |format: &Format| files.iter().any(|file| file.detected.format == *format);
-        if let Some(format) = settings.format.filter(|format| !is_used(format)) {
-            let found = self.formats().into_keys().collect::<Vec<_>>().join(", ");
-            refuse!("no file has the columns of --format {}; they read as {found}", spelling(&format));
-        }
-        Ok(())
+    }
+
+    pub fn has_probes(&self) -> bool {
+        self.tables().first().is_some_and(|table| table.columns.probe.is_some())
     }
 
     pub fn kind(&self) -> Kind {
-        match &self.files {
-            _ if self.settings.values == Some(Values::Signal) => Kind::Signal,
-            Files::Samples(files) if files.iter().all(SampleFile::has_counts) => Kind::Counts,
+        match self.settings.values {
+            Some(Values::Signal) => Kind::Signal,
+            _ if self.has_counts() => Kind::Counts,
             _ => Kind::Proportions,
         }
     }
 
-    /// The files that hold the data.
-    pub fn paths(&self) -> Vec<&Path> {
+    /// The files that hold the data, each with its format in words.
+    fn described(&self) -> Vec<(&Path, String)> {
         match &self.files {
-            Files::Matrix(matrix) => vec![&matrix.path],
-            Files::Samples(files) => files.iter().map(|file| file.path.as_path()).collect(),
+            Files::Samples(files) => files.iter().map(|file| (&*file.path, file.describe())).collect(),
+            _ => self.tables().iter().map(|table| (&*table.path, table.describe())).collect(),
         }
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        self.described().into_iter().map(|(path, _)| path).collect()
     }
 
     fn formats(&self) -> BTreeMap<String, Vec<&Path>> {
         let mut formats: BTreeMap<String, Vec<&Path>> = BTreeMap::new();
-        match &self.files {
-            Files::Matrix(matrix) => formats.entry(matrix.describe()).or_default().push(&matrix.path),
-            Files::Samples(files) => {
-                files.iter().for_each(|file| formats.entry(file.describe()).or_default().push(&file.path))
-            }
-        }
+        self.described().into_iter().for_each(|(path, format)| formats.entry(format).or_default().push(path));
         formats
     }
 
@@ -140,8 +104,8 @@ impl<'a> StudyFiles<'a> {
             }
         }
         match &self.files {
-            Files::Matrix(matrix) if !matrix.columns.unused.is_empty() => {
-                notes.push(format!("Matrix columns not used: {}", list(&matrix.columns.unused)));
+            Files::Matrices(tables) if !tables[0].columns.unused.is_empty() => {
+                notes.push(format!("Matrix columns not used: {}", list(&tables[0].columns.unused)));
             }
             Files::Samples(files)
                 if self.kind() != Kind::Counts && files.iter().any(SampleFile::has_counts) =>
@@ -155,17 +119,13 @@ impl<'a> StudyFiles<'a> {
 
     /// A checksum of the samples, the settings, the loci that the filters name, and each file's [`Stamp`].
     pub fn fingerprint(&self, filter: &Filter) -> Result<u64> {
-        let ImportSettings { coverage, manifest, fasta, .. } = self.settings;
-        let mut paths = self.paths();
-        paths.extend([coverage, manifest, fasta].into_iter().filter_map(Option::as_deref));
-        let stamps = parallel::map(&paths, |path| Stamp::new(path, self.sheet))?;
+        if filter.needs_probes() && !self.has_probes() {
+            refuse!("--include or --exclude is a list of probe ids, but the data have none; give a BED file");
+        }
         let settings = self.settings.with_paths(|_| PathBuf::new());
-        let columns = if let Files::Matrix(matrix) = &self.files {
-            matrix.columns.used().collect()
-        } else {
-            Vec::new()
-        };
-        let identity = serde_json::to_vec(&(self.samples, &self.owners, settings, filter, stamps, columns));
+        let columns = Vec::from_iter(self.tables().iter().flat_map(|table| table.columns.used()));
+        let identity =
+            serde_json::to_vec(&(self.samples, &self.owners, settings, filter, &self.stamps, columns));
         Ok(files::checksum(&identity.unwrap_or_default()))
     }
 
@@ -191,71 +151,55 @@ impl<'a> StudyFiles<'a> {
             return Ok(());
         }
         progress.begin("Reading", todo.len() as u64);
-        match &self.files {
-            Files::Matrix(matrix) => matrix.parse(self.manifest()?.as_ref(), &parts[0], progress),
-            Files::Samples(files) => {
-                let reference = self.reference(folder)?;
-                let parse = |buffer: &mut RunBuffer, task: usize| {
-                    files[todo[task]].parse(reference.as_ref(), &parts[todo[task]], buffer)?;
-                    progress.advance(1);
-                    Ok(())
-                };
-                parallel::with_buffers(MOST_THREADS, todo.len(), parse).map(drop)
+        let (manifest, reference) = (self.manifest()?, self.reference(folder)?);
+        // A matrix has all threads to itself.
+        let threads = if matches!(self.files, Files::Matrices(_)) { 1 } else { MOST_THREADS };
+        let parse = |buffer: &mut RunBuffer, task: usize| {
+            let (file, part) = (todo[task], &parts[todo[task]]);
+            match &self.files {
+                Files::Samples(files) => files[file].parse(reference.as_ref(), part, buffer),
+                _ => self.tables()[file].parse(manifest.as_ref(), part),
             }
-        }
+            .map(|()| progress.advance(1))
+        };
+        parallel::with_buffers(threads, todo.len(), parse).map(drop)
     }
 
     fn manifest(&self) -> Result<Option<Manifest>> {
-        self.settings.manifest.as_deref().map(Manifest::read).transpose()
+        self.settings
+            .manifest
+            .as_deref()
+            .map(|path| Manifest::read_build(path, self.settings.build.as_deref()))
+            .transpose()
     }
 
     fn reference(&self, folder: &Path) -> Result<Option<PackedGenome>> {
         self.settings.fasta.as_deref().map(|fasta| PackedGenome::read(fasta, folder)).transpose()
     }
 
-    /// The error for rows of one file that disagree about one place. Parts do not keep line
-    /// numbers, so the file is read again to find them.
-    pub fn conflict(&self, folder: &Path, file: usize, contig: &str, key: u64, probe: &str) -> Error {
-        let (position, minus) = (position_of(key), key & 1 == 1);
+    /// An error at the last row of one file that has a place. `problem` gets that place and the first
+    /// such row's line. Parts do not keep line numbers, so the file is read again to find them.
+    pub fn fault(
+        &self,
+        folder: &Path,
+        file: usize,
+        contig: &str,
+        key: u64,
+        probe: &str,
+        problem: impl Fn(&str, u64) -> String,
+    ) -> Error {
+        let minus = key & 1 == 1;
+        let position = position_of(key) + u32::from(minus && self.settings.context() == Context::Cg);
         let lines = match &self.files {
-            Files::Matrix(matrix) => {
-                self.manifest().and_then(|found| matrix.lines_at(found.as_ref(), contig, position, probe))
-            }
             Files::Samples(files) => self
                 .reference(folder)
-                .and_then(|found| files[file].lines_at(found.as_ref(), contig, (position, minus))),
+                .and_then(|found| files[file].lines_at(found.as_ref(), contig, (position_of(key), minus))),
+            _ => self
+                .manifest()
+                .and_then(|found| self.tables()[file].lines_at(found.as_ref(), contig, position, probe)),
         };
         let lines = lines.unwrap_or_default();
-        let problem = format!(
-            "{contig}:{} is a duplicate of line {} with other values; keep one row, or add up the reads with --sum-files",
-            position + u32::from(minus),
-            lines.first().unwrap_or(&0)
-        );
+        let problem = problem(&format!("{contig}:{position}"), lines.first().copied().unwrap_or(0));
         Error::Input { path: self.paths()[file].into(), line: lines.last().copied(), problem }
     }
-}
-
-/// The files that a sheet lists, each of which exists and is listed once, and their samples.
-fn sample_paths(sheet: &Sheet) -> Result<Vec<(PathBuf, usize)>> {
-    let (mut paths, mut owners) = (Vec::new(), HashMap::new());
-    for ListedPath { sample, line, path } in sheet.paths()? {
-        let name = quote(&sheet.samples()[sample]);
-        let refusal = |problem: String| Error::at_line(sheet.path(), line, problem);
-        let path = path.ok_or_else(|| {
-            refusal(format!("the path of sample {name} is missing; fill it in or remove the sample"))
-        })?;
-        let problem = match path.canonicalize().map(|real| owners.insert(real, sample)) {
-            Err(error) => format!("cannot be opened ({error}); paths are relative to the sheet's folder"),
-            Ok(Some(other)) => {
-                format!("is also that of {}; each sample needs its own", quote(&sheet.samples()[other]))
-            }
-            Ok(None) => {
-                provenance::require_file(&path)?;
-                paths.push((path, sample));
-                continue;
-            }
-        };
-        return Err(refusal(format!("{}, the file of sample {name}, {problem}", path.display())));
-    }
-    Ok(paths)
 }

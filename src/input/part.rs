@@ -44,6 +44,8 @@ pub struct FileSummary {
     pub deepest: u32,
     /// Whether each CpG is known to be one locus.
     pub pooled: bool,
+    /// Lines for the user.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

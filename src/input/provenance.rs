@@ -21,7 +21,7 @@ pub struct Stamp {
     /// From the sheet's folder.
     way: String,
     changed: u128,
-    checksum: u64,
+    pub checksum: u64,
 }
 
 /// Refuses a pipe or a folder.
@@ -31,7 +31,7 @@ pub fn require_file(path: &Path) -> Result<std::fs::Metadata> {
 }
 
 /// A checksum of a file's size and of some of its content.
-pub fn checksum(path: &Path) -> Result<u64> {
+fn checksum(path: &Path) -> Result<u64> {
     files::sampled_checksum(path, CHECKED_BYTES)
 }
 

@@ -1,18 +1,22 @@
 //! Parses one sample's file into a part, keeping one context and pairing the strands of CpGs.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::call::{Call, Decoder, Strand, plain_coverage};
 use super::context::cytosine;
-use super::detect::{Detected, detect};
+use super::detect::{Detected, detect, names};
+use super::layout::ColumnLayout;
 use super::part::{DropCounts, FileSummary, Part, PartIndex};
 use super::scale;
-use super::settings::{Context, Format, ImportSettings, Modification, spelling};
+use super::settings::{Context, Field, Format, ImportSettings, Modification, Values, spelling};
 use super::sort::{RunBuffer, key};
+use crate::disk::files::checksum;
+use crate::disk::parallel;
 use crate::error::{Error, Result};
 use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
-use crate::genome::packed::{BaseReader, PackedGenome};
-use crate::text::table::Rows;
+use crate::genome::packed::{Base, BaseReader, PackedGenome};
+use crate::text::table::{Line, Rows};
 
 /// Why a row is not kept.
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +33,7 @@ const SKIP_REASONS: [&str; 5] = [
     "of another context (--context)",
     "of another modification (--modification) or one haplotype",
     "on contigs that --fasta lacks",
-    "where --fasta has no such cytosine",
+    "where --fasta has another base",
 ];
 
 pub struct SampleFile {
@@ -37,6 +41,8 @@ pub struct SampleFile {
     pub detected: Detected,
     context: Context,
     modification: Modification,
+    /// Whether it may be several files in one, each with its header.
+    is_joined: bool,
 }
 
 /// What a pass over the file counted.
@@ -45,52 +51,120 @@ struct RowCounts {
     skipped: [u64; 5],
     records: u64,
     deepest: u32,
+    /// Reads in rows that are off and on a cytosine of the genome.
+    placed_reads: [u64; 2],
+    /// Rows whose arithmetic was checked, and the lines of those that failed.
+    checked: usize,
+    disagreeing: Vec<u64>,
     /// Rows that were kept with a known strand, and with no known context.
     stranded: u64,
     unlabelled: u64,
-    /// The latter by their distance from the row before: 1, 2, 3, 4 to 10, and any other.
-    gaps: [u64; 5],
+    /// Those of the latter whose spacing was looked at.
+    surveyed: u64,
+    /// Among them, the runs of 1, 2, 3, 4 and more consecutive positions, and the current one.
+    runs: [u64; 5],
+    run: usize,
     /// Those among them next to the row before and on its strand.
     neighbours: u64,
     before: (u32, Strand),
 }
 
 impl SampleFile {
-    /// Recognises the file's format from its start.
-    pub fn inspect(path: &Path, settings: &ImportSettings) -> Result<Self> {
-        let detected = detect(Rows::open(path)?, settings)?;
+    /// Recognises the file's format from its first `lines`.
+    pub fn inspect(rows: Rows, lines: &[Line], settings: &ImportSettings) -> Result<Self> {
+        let path = rows.path().to_owned();
+        let (detected, context) = (detect(rows, lines, settings)?, settings.context());
         let modification = settings.modification.unwrap_or_default();
-        if modification == Modification::Hydroxymethyl
-            && ![Format::Modkit, Format::Modbam2bed].contains(&detected.format)
+        let is_bisulfite = matches!(modification, Modification::Methyl | Modification::Both);
+        let problem = if !is_bisulfite && !detected.layout.has(Field::Mod) && settings.columns.is_empty() {
+            let (format, wanted) = (detected.layout.describe(), spelling(&modification));
+            format!("a {format} file does not tell {wanted} from 5mC or 5hmC; leave --modification out")
+        } else if context != Context::All
+            && names::is_accessibility(&path.file_name().unwrap_or_default().to_string_lossy())
         {
-            let format = spelling(&detected.format);
-            return Err(Error::input(
-                path,
-                format!("a {format} file does not tell 5hmC; leave --modification out"),
-            ));
-        }
-        Ok(Self { path: path.into(), detected, context: settings.context.unwrap_or_default(), modification })
+            "by its name it holds the GpC sites of NOMe-seq, which measure accessibility; give the CpG file, or \
+             take every row with --context all"
+                .into()
+        } else {
+            return Ok(Self { path, detected, context, modification, is_joined: settings.sum_files });
+        };
+        Err(Error::input(&path, problem))
     }
 
     pub fn has_counts(&self) -> bool {
-        self.detected.format != Format::Bedgraph
+        self.detected.layout.has_counts()
     }
 
     /// The format in words.
     pub fn describe(&self) -> String {
-        match self.detected.format {
-            _ if self.detected.undecided => "coverage, 0-based or merged as --fasta shows".into(),
-            Format::Bedgraph => format!("bedgraph of {}", scale::describe(self.detected.scale)),
-            format => spelling(&format),
+        let Detected { layout, zero_based, scale, .. } = &self.detected;
+        match (layout.format, scale) {
+            (Some(Format::BismarkMergedCov), _) if zero_based.is_some() => {
+                "coverage, 0-based or merged as --fasta shows".into()
+            }
+            (_, Some(scale)) if !self.has_counts() => {
+                format!("{} of {}", layout.describe(), scale::describe(*scale))
+            }
+            _ => layout.describe(),
         }
     }
 
+    fn decoder(&self, layout: &ColumnLayout) -> Decoder {
+        Decoder::new(layout, self.modification, self.detected.scale.unwrap_or(Values::Beta))
+    }
+
+    /// Passes the contigs and calls of the first rows that can be read.
+    fn first_calls(&self, most: usize, mut take: impl FnMut(&[u8], Call) -> Result<()>) -> Result<()> {
+        let (mut rows, decoder) = (self.open()?, self.decoder(&self.detected.layout));
+        while let Some(row) =
+            rows.next_row()?.filter(|row| row.line() < self.detected.first_line + most as u64)
+        {
+            if let Ok(Some(call)) = decoder.decode(&row) {
+                take(row.bytes(decoder.contig), call)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes as 0-based the files that may be, and whose plus strands lie one base before other files'.
+    pub fn settle_among(files: &mut [Self]) -> Result<()> {
+        if files.len() < 2 || files.iter().all(|file| file.detected.zero_based.is_none()) {
+            return Ok(());
+        }
+        let starts = parallel::map(files, |file| {
+            let mut places = Vec::new();
+            file.first_calls(200, |contig, call| {
+                let contig = checksum(canonical(&String::from_utf8_lossy(contig)).as_bytes());
+                places.extend((call.strand == Strand::Plus).then_some((contig, call.position)));
+                Ok(())
+            })?;
+            Ok(places)
+        })?;
+        let known: HashSet<_> = starts.iter().flatten().collect();
+        for (file, places) in files.iter_mut().zip(&starts) {
+            let following = |places: &[(u64, u32)], known: &dyn Fn(&(u64, u32)) -> bool| {
+                places.iter().filter(|(contig, position)| known(&(*contig, position + 1))).count()
+            };
+            let (in_any, in_itself) = (
+                following(places, &|next| known.contains(next)),
+                following(places, &|next| places.contains(next)),
+            );
+            if 4 * in_any > 3 * places.len()
+                && 2 * in_itself < places.len()
+                && let Some(layout) = file.detected.zero_based.take()
+            {
+                file.detected.layout = layout;
+            }
+        }
+        Ok(())
+    }
+
     pub fn parse(&self, reference: Option<&PackedGenome>, part: &Part, buffer: &mut RunBuffer) -> Result<()> {
-        let format = self.settle_format(reference)?;
+        let layout = self.settle_layout(reference)?;
         let (writer, mut runs) = (part.create()?, Vec::new());
         buffer.records.clear(2);
         let counts = self.scan(
-            format,
+            layout,
             reference,
             #[inline(always)]
             |_, contig, position, minus, cells| {
@@ -108,8 +182,15 @@ impl SampleFile {
         let mut dropped = DropCounts::default();
         SKIP_REASONS.iter().zip(counts.skipped).for_each(|(reason, count)| dropped.add(reason, count));
         self.judge(&counts, &dropped)?;
-        let format = if self.detected.undecided { spelling(&format) } else { self.describe() };
-        let summary = FileSummary { format, records, dropped, deepest, pooled: counts.stranded == records };
+        let format = if self.has_counts() { layout.describe() } else { self.describe() };
+        let summary = FileSummary {
+            format,
+            records,
+            dropped,
+            deepest,
+            pooled: counts.stranded == records,
+            notes: Vec::new(),
+        };
         part.finish(writer, &PartIndex { summary, runs })
     }
 
@@ -121,7 +202,7 @@ impl SampleFile {
         place: (u32, bool),
     ) -> Result<Vec<u64>> {
         let mut lines = Vec::new();
-        self.scan(self.settle_format(reference)?, reference, |line, name, position, minus, _| {
+        self.scan(self.settle_layout(reference)?, reference, |line, name, position, minus, _| {
             if (position, minus) == place && canonical(&String::from_utf8_lossy(name)) == canonical(contig) {
                 lines.push(line);
             }
@@ -138,53 +219,70 @@ impl SampleFile {
         Ok(rows)
     }
 
-    /// In a merged file the first position is the C of a CpG. In a 0-based one that holds only for
-    /// rows of the minus strand, and reading those as merged puts them in the same place.
-    fn settle_format(&self, reference: Option<&PackedGenome>) -> Result<Format> {
-        let (true, Some(reference)) = (self.detected.undecided, reference) else {
-            return Ok(self.detected.format);
+    /// A file that may be 0-based is not, if its rows lie on the genome's cytosines as they are. In a merged
+    /// file those are the C of a CpG.
+    fn settle_layout(&self, reference: Option<&PackedGenome>) -> Result<&ColumnLayout> {
+        let Some((zero_based, reference)) = self.detected.zero_based.as_ref().zip(reference) else {
+            return Ok(&self.detected.layout);
         };
-        let (mut rows, mut cursor) = (self.open()?, reference.reader());
-        let (mut seen, mut on_cpg) = (0, 0);
-        while seen < 2000
-            && let Some(row) = rows.next_row()?
-        {
-            if cursor.seek(row.bytes(0)).is_some()
-                && let Ok(position) = row.integer(1)
-            {
+        let (mut bases, mut seen, mut placed) = (reference.reader(), 0, 0);
+        self.first_calls(2000, |contig, call| {
+            if bases.seek(contig).is_some() {
                 seen += 1;
-                on_cpg += u32::from(cytosine(&mut cursor, position)? == Some((false, Context::Cg)));
+                placed += u32::from(cytosine(&mut bases, call.position)?.is_some_and(|(minus, context)| {
+                    minus == (call.strand == Strand::Minus)
+                        && (call.strand != Strand::Both || context == Context::Cg)
+                }));
             }
-        }
-        Ok(if 10 * on_cpg >= 9 * seen { Format::BismarkMergedCov } else { Format::BismarkZeroCov })
+            Ok(())
+        })?;
+        Ok(if 10 * placed >= 9 * seen { &self.detected.layout } else { zero_based })
     }
 
     /// Passes each row that is kept: its line, its contig, its locus's position, whether it is the
     /// minus strand of that locus, and its cells.
     fn scan(
         &self,
-        format: Format,
+        layout: &ColumnLayout,
         reference: Option<&PackedGenome>,
         mut keep: impl FnMut(u64, &[u8], u32, bool, [u32; 2]) -> Result<()>,
     ) -> Result<RowCounts> {
-        let Detected { width, first_line, scale, .. } = self.detected;
-        let decoder = Decoder::new(format, width, self.modification, scale);
+        let (Detected { width, first_line, .. }, decoder) = (&self.detected, self.decoder(layout));
         let (mut rows, mut cursor) = (self.open()?, reference.map(PackedGenome::reader));
-        let mut counts = RowCounts::default();
-        let is_plain = format == Format::BismarkCov && reference.is_none() && self.detected.context.is_none();
+        let (mut counts, mut header) = (RowCounts::default(), Vec::new());
+        let is_plain = layout.format == Some(Format::BismarkCov)
+            && decoder.contig == 0
+            && reference.is_none()
+            && self.detected.context.is_none();
         while let Some(row) = rows.next_row()? {
             let contig = row.bytes(decoder.contig);
-            if row.line() < first_line || row.is_comment() {
+            if row.line() < *first_line {
+                header.extend(
+                    self.is_joined
+                        .then(|| row.bytes(0).split(|&byte| byte == b' ').next().map(<[u8]>::to_vec))
+                        .flatten(),
+                );
                 continue;
             }
-            row.expect_width(width)?;
+            let starts_as = |word: &Vec<u8>| row.bytes(0).split(|&byte| byte == b' ').next() == Some(word);
+            if row.is_comment() || header.iter().any(starts_as) {
+                continue;
+            }
+            row.expect_width(*width)?;
             if !is_name(contig) {
                 return Err(row.bad_cell(decoder.contig, NOT_A_NAME));
             }
             let selected = match decoder.decode(&row)? {
-                Some(call) => self.select(call, contig, cursor.as_mut())?,
+                Some(call) => self.select(call, contig, cursor.as_mut(), &mut counts)?,
                 None => Err(Skip::OtherCode),
             };
+            // The first rows may all be unmethylated, which any order of the columns fits.
+            if (is_plain || row.line() % 128 == 0)
+                && let Some(agrees) = layout.agrees(|column| row.number(column).ok())
+            {
+                counts.checked += 1;
+                counts.disagreeing.extend((!agrees).then_some(row.line()));
+            }
             let call = match selected {
                 Ok(call) => call,
                 Err(skip) => {
@@ -193,8 +291,9 @@ impl SampleFile {
                 }
             };
             counts.count(&call);
-            let minus = self.context == Context::Cg && call.strand == Strand::Minus && call.position > 1;
-            keep(row.line(), contig, call.position - u32::from(minus), minus, call.cells)?;
+            let minus = call.strand == Strand::Minus && call.position > 1;
+            let position = call.position - u32::from(minus && self.context == Context::Cg);
+            keep(row.line(), contig, position, minus, call.cells)?;
             if is_plain {
                 rows.splitter().take_short(
                     #[inline(always)]
@@ -216,6 +315,7 @@ impl SampleFile {
         mut call: Call,
         contig: &[u8],
         cursor: Option<&mut BaseReader>,
+        counts: &mut RowCounts,
     ) -> Result<Result<Call, Skip>> {
         if call.cells[1] == 0 {
             return Ok(Err(Skip::NoData));
@@ -224,13 +324,18 @@ impl SampleFile {
             if cursor.seek(contig).is_none() {
                 return Ok(Err(Skip::NoContig));
             }
-            let Some((minus, context)) = cytosine(cursor, call.position)? else {
-                return Ok(Err(Skip::NoCytosine));
+            let found = match self.modification {
+                // The genome does not tell A from T.
+                Modification::Methyladenine => {
+                    (cursor.base(call.position.into())? == Base::AOrT).then_some((call.strand, Context::All))
+                }
+                _ => cytosine(cursor, call.position)?
+                    .map(|(minus, context)| (if minus { Strand::Minus } else { Strand::Plus }, context)),
             };
-            let strand = if minus { Strand::Minus } else { Strand::Plus };
-            if matches!(call.strand, Strand::Plus | Strand::Minus) && call.strand != strand {
-                return Ok(Err(Skip::NoCytosine));
-            }
+            let is_stranded = matches!(call.strand, Strand::Plus | Strand::Minus);
+            let found = found.filter(|&(strand, _)| !is_stranded || call.strand == strand);
+            counts.placed_reads[usize::from(found.is_some())] += u64::from(call.cells[1]);
+            let Some((strand, context)) = found else { return Ok(Err(Skip::NoCytosine)) };
             (call.strand, call.context) = (strand, call.context.or(Some(context)));
         }
         call.context = call.context.or(self.detected.context);
@@ -242,13 +347,23 @@ impl SampleFile {
     /// Refuses a file that gave no rows, does not fit the reference, or may mix contexts.
     fn judge(&self, counts: &RowCounts, dropped: &DropCounts) -> Result<()> {
         let (records, misplaced) = (counts.records, counts.skipped[Skip::NoCytosine as usize]);
-        let problem = if 10 * misplaced > misplaced + records + counts.skipped[Skip::OtherContext as usize] {
+        // A pileup without a motif has a row wherever one read shows a cytosine, so reads are counted.
+        let problem = if 9 * counts.placed_reads[0] > counts.placed_reads[1] {
             format!(
                 "{misplaced} rows are not on a cytosine of --fasta; is it another genome build, or is the file \
                  0-based (see --format)?"
             )
+        } else if counts.disagreeing.len() > 2.max(counts.checked / 5) {
+            let columns = self.detected.layout.spelled();
+            let problem = format!(
+                "this and other rows disagree with their own counts if read as {columns}; name the columns with --columns"
+            );
+            return Err(Error::at_line(&self.path, counts.disagreeing[0], problem));
         } else if records == 0 {
-            format!("no row is left: {}", dropped.describe())
+            let other = self.detected.modification.filter(|&own| own != self.modification);
+            let remedy = other
+                .map_or(String::new(), |own| format!("; it has rows for --modification {}", spelling(&own)));
+            format!("no row is left: {}{remedy}", dropped.describe())
         } else if counts.unlabelled == 0 || self.context == Context::All {
             return Ok(());
         } else if self.context != Context::Cg {
@@ -267,29 +382,27 @@ impl SampleFile {
 impl RowCounts {
     #[inline(always)]
     fn count(&mut self, call: &Call) {
-        const CLASSES: [u8; 12] = [4, 0, 1, 2, 3, 3, 3, 3, 3, 3, 3, 4];
         self.records += 1;
         self.deepest = self.deepest.max(call.cells[1]);
         self.stranded += u64::from(call.strand != Strand::Unknown);
-        if call.context.is_none() {
+        self.unlabelled += u64::from(call.context.is_none());
+        // A quarter of the rows, in long stretches, show as much as all.
+        if call.context.is_none() && self.records & 0x3000 == 0 {
             let (position, strand) = std::mem::replace(&mut self.before, (call.position, call.strand));
             let gap = call.position.wrapping_sub(position);
-            self.unlabelled += 1;
-            self.gaps[usize::from(CLASSES[gap.min(11) as usize])] += 1;
+            self.surveyed += 1;
+            self.runs[self.run.min(4)] += u64::from(gap != 1);
+            self.run = if gap == 1 { self.run + 1 } else { 0 };
             let is_single = matches!(call.strand, Strand::Plus | Strand::Minus);
             self.neighbours += u64::from(is_single & (gap == 1) & (call.strand == strand));
         }
     }
 
-    /// CpGs on one strand are never neighbours. Without strands, cytosines of every context show in
-    /// their gaps, which fall off geometrically and hardly ever pass ten bases.
+    /// CpGs on one strand are never neighbours. Without strands they come in pairs, and three in a row
+    /// are rare at any depth. Cytosines of every context make runs whose lengths fall off geometrically.
     fn mixes_contexts(&self) -> bool {
-        let [one, two, three, _, long] = self.gaps.map(|count| count as f64 / self.unlabelled as f64);
-        self.neighbours >= 10 && 20 * self.neighbours > self.unlabelled
-            || self.unlabelled >= 1000
-                && (0.15..0.75).contains(&one)
-                && two.min(three) > 0.07
-                && long < 0.08
-                && one > two
+        let [_, two, three, four, _] = self.runs;
+        self.neighbours >= 10 && 20 * self.neighbours > self.surveyed
+            || three >= 20 && 10 * three > two && four < three && three < two
     }
 }

@@ -5,20 +5,32 @@ use super::settings::Values;
 /// How far rounding may carry a proportion outside 0–1.
 const SLACK: f64 = 1e-6;
 
+/// What wgbstools writes for a locus without reads.
+const NO_DATA: f64 = -1.0;
+
 /// What to tell a user whose numbers [`recognise`] cannot place.
 pub const UNCLEAR: &str = "the numbers are not clearly betas, percentages or M-values; say what they are with \
-    --values beta, percent, m, logit or signal (read counts and raw intensities cannot be used)";
+    --values beta, percent, m, logit or signal (read counts need --coverage or --columns, and raw intensities cannot be used)";
+
+const MIXED: &str = "its numbers seem to be on another scale than the other files'; put all on one scale, or \
+    name theirs with --values";
 
 /// The scale of a file's first numbers, if their spread leaves no doubt. A few strays do not change
 /// it, so that [`convert`] reports them with their line.
 pub fn recognise(numbers: &[f64]) -> Option<Values> {
-    let numbers: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
+    recognise_from(numbers, 50.0)
+}
+
+/// The same, where numbers with fractions are percentages if some reach `high`.
+fn recognise_from(numbers: &[f64], high: f64) -> Option<Values> {
+    let numbers: Vec<f64> =
+        numbers.iter().copied().filter(|&number| !number.is_nan() && number != NO_DATA).collect();
     let share = |test: &dyn Fn(f64) -> bool| {
         numbers.iter().filter(|&&number| test(number)).count() as f64 / numbers.len() as f64
     };
     let beyond_beta = share(&|x| !(-SLACK..=1.0 + SLACK).contains(&x));
     // Whole numbers could be depths, which seldom come so near 100 without passing it.
-    let high = if share(&|x| x.fract() != 0.0) > 0.0 { 50.0 } else { 90.0 };
+    let high = if share(&|x| x.fract() != 0.0) > 0.0 { high } else { 90.0 };
     if numbers.is_empty() || beyond_beta <= 0.1f64.max(1.0 / numbers.len().max(3) as f64) {
         Some(Values::Beta)
     } else if beyond_beta >= 0.25
@@ -36,6 +48,33 @@ pub fn recognise(numbers: &[f64]) -> Option<Values> {
     }
 }
 
+/// One scale for files that do not state theirs, given each one's first numbers, and those files that
+/// taken alone would pass for betas. The error is a file and what is wrong with it.
+pub fn of_study(files: &[&[f64]]) -> Result<(Values, Vec<usize>), (usize, &'static str)> {
+    // The first rows of one sample may well have no high level.
+    let own: Vec<_> = files.iter().map(|numbers| recognise_from(numbers, 20.0)).collect();
+    let scale = [Values::Percent, Values::M].into_iter().find(|&scale| own.contains(&Some(scale)));
+    let (scale, mut low) = (scale.unwrap_or(Values::Beta), Vec::new());
+    for (file, (numbers, own)) in files.iter().zip(own).enumerate() {
+        let high = numbers.iter().filter(|&&number| number > 0.7).count();
+        match own {
+            // Few are near 1% in a file that never passes it.
+            Some(Values::Beta)
+                if scale != Values::Beta && !numbers.is_empty() && numbers.iter().all(|&x| x <= 1.0) =>
+            {
+                if scale != Values::Percent || 5 * high > numbers.len() {
+                    return Err((file, MIXED));
+                }
+                low.push(file);
+            }
+            Some(Values::M) if scale != Values::M => return Err((file, MIXED)),
+            None if scale == Values::Beta => return Err((file, UNCLEAR)),
+            _ => {}
+        }
+    }
+    Ok((scale, low))
+}
+
 /// The number to store, or `None` if it is out of range. NaN stays NaN.
 #[inline(always)]
 pub fn convert(scale: Values, number: f64) -> Option<f32> {
@@ -48,7 +87,7 @@ pub fn convert(scale: Values, number: f64) -> Option<f32> {
     };
     if (0.0..=1.0).contains(&proportion) {
         Some(proportion as f32)
-    } else if number.is_nan() {
+    } else if number.is_nan() || number == NO_DATA {
         Some(f32::NAN)
     } else {
         (-SLACK..=1.0 + SLACK).contains(&proportion).then(|| proportion.clamp(0.0, 1.0) as f32)

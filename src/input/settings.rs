@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+use super::layout::ColumnLayout;
+
 /// How to read a study's files, and which loci to keep.
 #[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,19 +18,26 @@ pub struct ImportSettings {
     /// Total reads, shaped as --matrix, which then holds methylated reads
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub coverage: Option<PathBuf>,
-    /// Places the matrix's probes: an Illumina or Zhou manifest, or a table of probe, chrom and pos
+    /// Places an array's probes: an Illumina or Zhou manifest, or a table of probe, chrom and pos
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub manifest: Option<PathBuf>,
+    /// The genome build whose columns of the manifest are used, such as hg38 [default: its main ones]
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub build: Option<String>,
     /// The format of the samples' files whose content and name leave it open
     #[arg(long, value_enum, help_heading = "Input")]
     pub format: Option<Format>,
+    /// The layout of the samples' files, such as chrom,start,end,meth,total
+    #[arg(long, value_enum, value_name = "FIELDS", value_delimiter = ',', ignore_case = true)]
+    #[arg(allow_hyphen_values = true, conflicts_with = "format", help_heading = "Input")]
+    pub columns: Vec<Field>,
     /// What the numbers of a matrix or bedGraph are [default: recognised from their range]
     #[arg(long, value_enum, help_heading = "Input")]
     pub values: Option<Values>,
     /// The reference genome, which gives strand and context to files that lack them
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub fasta: Option<PathBuf>,
-    /// The cytosine context to keep [default: cg]
+    /// The cytosine context to keep [default: cg; all for 4mc and 6ma]
     #[arg(long, value_enum, ignore_case = true, help_heading = "Input")]
     pub context: Option<Context>,
     /// The modification to count in nanopore files [default: 5mc]
@@ -49,11 +58,11 @@ pub struct ImportSettings {
     /// A value is missing where its detection p-value is above this [default: 0.01]
     #[arg(long, value_name = "P", help_heading = "Filters")]
     pub detection_p: Option<f64>,
-    /// Keep only the loci in these intervals
-    #[arg(long, value_name = "BED", help_heading = "Filters")]
+    /// Keep only the loci in these BED intervals, or in this list of probe ids
+    #[arg(long, value_name = "FILE", help_heading = "Filters")]
     pub include: Option<PathBuf>,
-    /// Drop the loci in these intervals
-    #[arg(long, value_name = "BED", help_heading = "Filters")]
+    /// Drop the loci in these BED intervals, or in this list of probe ids
+    #[arg(long, value_name = "FILE", help_heading = "Filters")]
     pub exclude: Option<PathBuf>,
 }
 
@@ -63,6 +72,20 @@ impl ImportSettings {
         let options =
             [&self.matrix, &self.coverage, &self.manifest, &self.fasta, &self.include, &self.exclude];
         options.into_iter().filter_map(Option::as_deref)
+    }
+
+    /// The context that is kept.
+    pub fn context(&self) -> Context {
+        let is_bacterial =
+            matches!(self.modification, Some(Modification::N4Methyl | Modification::Methyladenine));
+        self.context.unwrap_or(if is_bacterial { Context::All } else { Context::Cg })
+    }
+
+    /// The layout of `--columns`, or what is wrong with it.
+    pub(super) fn layout(&self) -> Option<Result<ColumnLayout, String>> {
+        let layout =
+            || ColumnLayout::new(self.columns.clone()).map_err(|problem| format!("--columns {problem}"));
+        (!self.columns.is_empty()).then(layout)
     }
 
     /// The same settings with other paths.
@@ -108,6 +131,41 @@ pub enum Format {
     Cgmap,
     Dnmtools,
     Bedgraph,
+    Nanopolish,
+    Wgbstools,
+}
+
+/// What a column of a sample's file holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(missing_docs)] // As for formats.
+#[non_exhaustive]
+pub enum Field {
+    Chrom,
+    Start,
+    Pos,
+    End,
+    Meth,
+    Unmeth,
+    Total,
+    Beta,
+    Percent,
+    Value,
+    Strand,
+    Context,
+    Mod,
+    Other,
+    UnmethPercent,
+    Haplotype,
+    Motifs,
+    #[value(name = "-")]
+    #[serde(rename = "-")]
+    Skip,
+}
+
+impl Field {
+    pub(super) const COUNTS: [Self; 3] = [Self::Meth, Self::Unmeth, Self::Total];
+    pub(super) const LEVELS: [Self; 3] = [Self::Beta, Self::Percent, Self::Value];
 }
 
 /// The scale of numbers that are not counts.
@@ -144,7 +202,7 @@ pub enum Context {
     All,
 }
 
-/// A modification of cytosine.
+/// A modification of a base.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Modification {
@@ -160,6 +218,14 @@ pub enum Modification {
     /// Their sum, which is what bisulfite measures
     #[serde(rename = "both")]
     Both,
+    /// 4-methylcytosine
+    #[value(name = "4mc")]
+    #[serde(rename = "4mc")]
+    N4Methyl,
+    /// 6-methyladenine
+    #[value(name = "6ma")]
+    #[serde(rename = "6ma")]
+    Methyladenine,
 }
 
 /// How the command line spells a choice.

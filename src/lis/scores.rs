@@ -13,6 +13,7 @@ use crate::genome::manifest::{Manifest, PROBE_COLUMNS};
 use crate::hmm::Chain;
 use crate::input::covariates::{Covariate, Covariates, References, TableCovariates};
 use crate::input::loci::{Loci, Sorter};
+use crate::progress::Progress;
 use crate::text::list;
 use crate::text::row::Row;
 use crate::text::table::Table;
@@ -74,7 +75,9 @@ impl Placement {
         let probe = header.column(&PROBE_COLUMNS).or(header.column(&[""]).filter(|&column| column == 0));
         match (place, settings.manifest.as_deref().zip(probe)) {
             (Some((contig, position)), probes) => Ok((Self::Columns(contig, position), probes.and(probe))),
-            (None, Some((manifest, id))) => Ok((Self::Probes(id, Manifest::read(manifest)?), probe)),
+            (None, Some((manifest, id))) => {
+                Ok((Self::Probes(id, Manifest::read_build(manifest, settings.build.as_deref())?), probe))
+            }
             (None, None) => Err(Error::at_line(
                 path,
                 header.line,
@@ -106,9 +109,14 @@ impl Placement {
 
 impl Scores {
     /// Reads a table and the covariates' files. Temporary files go to the disk of `scratch`.
-    pub fn read(path: &Path, settings: &Settings, scratch: &Path) -> Result<Self> {
+    pub fn read(path: &Path, settings: &Settings, scratch: &Path, progress: &dyn Progress) -> Result<Self> {
         let mut table = Table::open(path)?;
         let (placement, probe) = Placement::find(&table, path, settings)?;
+        if let Placement::Probes(_, manifest) = &placement {
+            manifest
+                .build()
+                .inspect(|build| progress.note(&format!("The manifest places the probes on {build}")));
+        }
         let statistic = Statistic::find(&table, path, &settings.columns)?;
         let mut others = settings.covariates.clone();
         let mut columns = match others.covariate_table {

@@ -28,7 +28,7 @@ pub const KEPT: [&str; 3] = ["kept-genes.json", "kept-islands.json", "kept-probe
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Annotation", about = None, long_about = None)]
 pub struct Sources {
-    /// Genes, as GTF or GFF3 [default: those that the run's folder keeps]
+    /// Genes, as GTF, GFF3 or BED [default: those that the run's folder keeps]
     #[arg(long, value_name = "GTF")]
     pub genes: Option<PathBuf>,
     /// CpG islands, only to annotate [default: those that the run's folder keeps]

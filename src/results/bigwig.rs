@@ -282,3 +282,22 @@ fn name_tree(names: &[String], lengths: &[u32]) -> Vec<u8> {
         |contigs: &[(&String, u32)]| contigs[0].0.bytes().chain(std::iter::repeat(0)).take(width).collect();
     tree(header, PREAMBLE as u64, &contigs, key, |&(_, number)| bytes![number, lengths[number as usize]])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tree_of_contigs_ends_where_the_data_start() {
+        let (folder, names) = (tempfile::tempdir().unwrap(), ["chr1".to_owned(), "chr22".into()]);
+        let path = folder.path().join("track.bw");
+        let mut track = BigWig::create(&path, &names).unwrap();
+        track.push(1, 7, 0.5).unwrap();
+        track.finish(&names, &[1, 7]).unwrap().commit().unwrap();
+        let file = std::fs::read(path).unwrap();
+        let number = |at: usize| u64::from_le_bytes(*file[at..].first_chunk().unwrap()) as usize;
+        let (tree, data) = (number(8), number(16));
+        assert!(file[tree..data].starts_with(&NAME_TREE_MAGIC.to_le_bytes()));
+        assert!(file[tree..data].ends_with(b"chr22\x01\0\0\0\x07\0\0\0") && number(data) == 1);
+    }
+}

@@ -16,6 +16,7 @@ use crate::genome::bed::{self, Interval};
 use crate::posterior::Archive;
 use crate::progress::{Progress, WarningLog};
 use crate::regions::Region;
+use crate::results::build;
 use crate::results::means;
 use crate::results::regions::{self, RegionRow, RegionTable};
 use crate::store::Kind;
@@ -55,6 +56,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     let tables =
         table.files(&test.folder)?.into_iter().chain([regions::bed_file(&test.folder, &rows, level)?, means]);
     run.record_time("tables", started);
+    build::doubts(annotation, &run.store)?.iter().for_each(|warning| progress.warn(warning));
 
     let summary =
         summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged), progress);

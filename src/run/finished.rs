@@ -12,6 +12,7 @@ use crate::genome::bed::Interval;
 use crate::progress::Progress;
 use crate::report::{self, Finished, PlotSettings};
 use crate::results::annotation::{Annotation, Sources};
+use crate::results::build;
 use crate::results::regions::RegionTable;
 use crate::results::{enrichment, sites_text, summary, tracks};
 use crate::samples::Checks;
@@ -51,13 +52,19 @@ impl Run {
 
     /// Gives the chosen tests' tables any new annotation, and returns their summaries.
     pub(super) fn reannotate(&self, progress: &dyn Progress) -> Result<Vec<Summary>> {
-        let summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
-        for (test, summary) in self.chosen.clone().zip(&summaries).filter(|_| self.annotation_is_new) {
+        let mut summaries = self.chosen.clone().map(|test| self.summary(test)).collect::<Result<Vec<_>>>()?;
+        let doubts = build::doubts(self.annotation()?, &self.store)?;
+        doubts.iter().for_each(|warning| progress.warn(warning));
+        for (test, summary) in self.chosen.clone().zip(&mut summaries).filter(|_| self.annotation_is_new) {
             progress.begin("Annotating the tables", 1);
             let test = Test::open(self, test)?;
             let regions = RegionTable::open(&test.folder)?.annotated(self.annotation()?).at(&test.folder)?;
             let loci = sites::annotated(&test, summary.settings.thresholds.fdr())?;
-            let files = regions.files(&test.folder)?.into_iter().chain(loci);
+            let earlier =
+                Vec::from_iter(summary.warnings.extract_if(.., |own| own.kind == build::OTHER_BUILD));
+            summary.warnings.extend(doubts.clone());
+            let changed = (earlier != doubts).then(|| files::json_file(&test.folder.join(SUMMARY), summary));
+            let files = regions.files(&test.folder)?.into_iter().chain(loci).chain(changed.transpose()?);
             files::commit_all(files, || Ledger::read(&test.folder)?.remove(enrichment::FILES))?;
             if test.folder.join(sites_text::FILE).exists() {
                 sites_text::write(&test.folder, &test.study.genome, progress)?;

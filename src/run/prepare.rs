@@ -18,7 +18,7 @@ use crate::genome::contig::canonical;
 use crate::genome::cut;
 use crate::input::{self, ImportSettings, sheet::Sheet};
 use crate::model::study::find_samples;
-use crate::progress::{Progress, Warning, WarningLog};
+use crate::progress::{Progress, WarningLog};
 use crate::results::annotation::{Annotation, Sources};
 use crate::samples::SheetColumn;
 use crate::store::{Kind, Store};
@@ -123,9 +123,12 @@ impl<'a> Request<'a> {
 
     /// Imports the data. If that would replace an earlier run's store, the new one waits beside it.
     fn import(&self, earlier: Option<&Identity>) -> Result<Store> {
+        let mut settings = self.identity.settings.import.clone();
+        if settings.matrix.is_some() && self.identity.settings.covariates.needs_genome() {
+            settings.fasta = None;
+        }
         let import = |name: &str, overwrite| {
-            let settings = &self.identity.settings.import;
-            input::import(&self.sheet, settings, &self.out.join(name), overwrite, self.progress)
+            input::import(&self.sheet, &settings, &self.out.join(name), overwrite, self.progress)
         };
         if !self.overwrite || earlier.is_none() {
             return import(STORE, self.overwrite);
@@ -144,7 +147,11 @@ impl<'a> Request<'a> {
         // All but the data can be compared before the import.
         self.identity.store = earlier.map_or(0, |earlier| earlier.store);
         self.resumes(earlier)?;
+        let had_store = out.join(STORE).exists();
         let store = self.store.take().map_or_else(|| self.import(earlier), Ok)?;
+        // The corrected sheet needs another import, which this one would only be in the way of.
+        let discard = |_: &_| drop((!had_store).then(|| std::fs::remove_dir_all(out.join(STORE))));
+        store.refuse_copies(&self.identity.data.samples).inspect_err(discard)?;
         self.identity.set_store(&store, out);
         let (resumes, given) = (self.resumes(earlier)?, self.given.as_deref());
 
@@ -200,8 +207,7 @@ pub(super) fn read_sheet(
         find_samples(store, sheet.samples())?;
         input::check_store(store, &sheet)?;
         sheet.tell_skipped(progress);
-        let applies = |warning: &&Warning| warning.samples.iter().all(|name| sheet.samples().contains(name));
-        store.warnings().iter().filter(applies).for_each(|warning| progress.warn(warning));
+        store.warnings_about(sheet.samples()).for_each(|warning| progress.warn(warning));
     }
     Ok(sheet)
 }

@@ -12,7 +12,13 @@ use crate::text::{Chunk, Chunks, list, quote};
 const PREVIEW_LINES: usize = 300;
 
 /// Lines after which the table proper starts, in Illumina's and GEO's files.
-const START_MARKS: [&str; 3] = ["[Assay]", "[Data]", "!series_matrix_table_begin"];
+const START_MARKS: [&str; 5] = [
+    "[Assay]",
+    "[Data]",
+    "[Sample Methylation Profile]",
+    "[Group Methylation Profile]",
+    "!series_matrix_table_begin",
+];
 
 /// A line's number and its cells.
 pub type Line = (u64, Vec<String>);
@@ -28,10 +34,12 @@ impl Rows {
     pub fn open(path: &Path) -> Result<Self> {
         let mut chunks = Chunks::open(path)?;
         let (mut head, mut more) = (Chunk::default(), Chunk::default());
-        while chunks.lines() < PREVIEW_LINES as u64
-            && head.bytes.len() < 16 << 20
-            && chunks.next(&mut more, 1 << 15)?
-        {
+        // A header may have a comment for each contig.
+        let mut lines = 0;
+        while lines < PREVIEW_LINES && head.bytes.len() < 16 << 20 && chunks.next(&mut more, 1 << 15)? {
+            lines += memchr::memchr_iter(b'\n', &more.bytes)
+                .filter(|end| more.bytes.get(end + 1) != Some(&b'#'))
+                .count();
             head.bytes.extend_from_slice(&more.bytes);
         }
         if head.bytes.contains(&0) {
@@ -53,8 +61,9 @@ impl Rows {
 
     /// The first few hundred rows, which remain to be read. Call it before reading.
     pub fn preview(&mut self) -> Vec<Line> {
-        let mut lines = Vec::new();
-        while lines.len() < PREVIEW_LINES && self.splitter.advance() {
+        let (mut lines, mut comments) = (Vec::new(), 0);
+        while lines.len() < PREVIEW_LINES + comments && self.splitter.advance() {
+            comments += usize::from(self.splitter.row().bytes(0).starts_with(b"#"));
             lines.push((self.splitter.row().line(), self.splitter.row().cells()));
         }
         self.splitter.rewind();
@@ -87,9 +96,11 @@ impl Rows {
 
 /// The separator that cuts most of the first lines alike, and then into most numbers.
 pub(crate) fn find_separator(text: &[u8]) -> u8 {
-    let lines = text.split_inclusive(|&byte| byte == b'\n').take(PREVIEW_LINES);
-    let lines: Vec<&[u8]> =
-        lines.filter(|line| !line.trim_ascii().is_empty() && !b"#!".contains(&line[0])).collect();
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let lines: Vec<&[u8]> = lines
+        .filter(|line| !line.trim_ascii().is_empty() && !b"#!".contains(&line[0]))
+        .take(PREVIEW_LINES)
+        .collect();
     let lines = &lines[lines.len().saturating_sub(40)..];
     let has_tab = |line: &&&[u8]| {
         line.trim_ascii().split(|&byte| byte == b'"').step_by(2).any(|unquoted| unquoted.contains(&b'\t'))
@@ -119,10 +130,17 @@ pub(crate) fn commonest(values: &[usize]) -> usize {
     sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
 }
 
-/// The lines after the last start mark, or all if there is none.
+/// Whether a first cell, such as `[Controls]`, starts a section of an Illumina file.
+pub(crate) fn is_section(cell: &[u8]) -> bool {
+    matches!(cell.trim_ascii(), [b'[', first, .., b']'] if first.is_ascii_alphabetic())
+}
+
+/// The lines after the first start mark, or all if there is none.
 pub(crate) fn after_start_mark(lines: &[Line]) -> &[Line] {
-    let is_mark = |(_, cells): &Line| cells.first().is_some_and(|cell| START_MARKS.contains(&cell.as_str()));
-    &lines[lines.iter().rposition(is_mark).map_or(0, |mark| mark + 1)..]
+    let is_mark = |(_, cells): &Line| {
+        cells.first().is_some_and(|cell| START_MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(cell)))
+    };
+    &lines[lines.iter().position(is_mark).map_or(0, |mark| mark + 1)..]
 }
 
 /// The number of cells up to the last that is not empty.
@@ -143,7 +161,12 @@ impl Header {
     /// Finds the header among a file's first lines, below any titles and comments.
     fn find(lines: &[Line]) -> Option<Self> {
         let mut lines = after_start_mark(lines);
-        lines = &lines[..lines.iter().position(|(_, cells)| cells[0] == "[Controls]").unwrap_or(lines.len())];
+        if lines.first().is_some_and(|(_, cells)| cells[0].eq_ignore_ascii_case("[Header]")) {
+            let table = lines.iter().skip(1).position(|(_, cells)| is_section(cells[0].as_bytes()));
+            lines = &lines[table.map_or(0, |mark| mark + 2)..];
+        }
+        let next_section = lines.iter().skip(1).position(|(_, cells)| is_section(cells[0].as_bytes()));
+        lines = &lines[..next_section.map_or(lines.len(), |found| found + 1)];
         let is_comment = |cells: &[String]| cells[0].starts_with(['#', '!']);
         let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
         let body = lines.iter().map(|(_, cells)| cells).filter(|cells| !is_comment(cells));
@@ -195,7 +218,7 @@ impl Header {
 /// A table with a header, read row by row.
 ///
 /// Titles above the header, `#` and `!` comments and empty rows are skipped. A header that is one
-/// field short, as R writes it, gets an empty first name.
+/// field short, as R writes it, gets an empty first name. The table ends at a line such as `[Controls]`.
 pub struct Table {
     rows: Rows,
     header: Header,
@@ -204,15 +227,25 @@ pub struct Table {
 impl Table {
     /// Opens a file and finds its header.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_under(path, None)
+    }
+
+    /// As [`Table::open`], but a `known` header stands for the file's own.
+    pub(crate) fn open_under(path: &Path, known: Option<&Header>) -> Result<Self> {
         let mut rows = Rows::open(path)?;
         let lines = rows.preview();
-        let Some(header) = Header::find(&lines) else {
+        let Some(header) = known.cloned().or_else(|| Header::find(&lines)) else {
             let problem = match lines.first() {
                 None => "the file is empty".into(),
                 Some((_, cells)) => format!("no table with a header follows {}", quote(&cells[0])),
             };
             return Err(Error::at_line(path, lines.first().map_or(1, |line| line.0), problem));
         };
+        let text = &mut rows.splitter.chunk.bytes;
+        let above =
+            text.split_inclusive(|&byte| byte == b'\n').take(header.line as usize).map(<[u8]>::len).sum();
+        rows.chunks.cut_at_section(text, above);
+        rows.splitter.rewind();
         Ok(Self { rows, header })
     }
 
@@ -235,9 +268,6 @@ impl Table {
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         while self.rows.advance()? {
             let row = self.rows.splitter.row();
-            if row.bytes(0) == b"[Controls]" {
-                break;
-            }
             if self.header.is_data(&row)? {
                 return Ok(Some(self.rows.splitter.row()));
             }

@@ -65,7 +65,7 @@ fn empty_truncated_and_binary_files_are_refused() {
         (archive[..archive.len() - 4].into(), &["0.gz, line ", "truncated"]),
         (block.finish().unwrap(), &["0.gz", "truncated"]),
         (b"BZh91AY&SY".into(), &["0.gz", "decompress"]),
-        (gzip("BAM\x01\0\0\0\0"), &["0.gz", "not text"]),
+        (gzip("\x7fELF\x01\0\0\0\0"), &["0.gz", "not text"]),
     ] {
         Study::of_files(&[(".gz", content)]).refuses("", words);
     }

@@ -63,7 +63,13 @@ impl Study {
         let words = ["import", matrix, options].into_iter().flat_map(str::split_whitespace);
         let resolve = |word| Some(self.path(word)).filter(|path| path.is_file()).unwrap_or(word.into());
         let Options { settings, overwrite } = Options::parse_from(words.map(resolve));
-        import(&Sheet::read(&self.path("samples.csv"))?, &settings, &self.path("store"), overwrite, &Silent)
+        import(
+            &Sheet::read_for(&self.path("samples.csv"), &settings)?,
+            &settings,
+            &self.path("store"),
+            overwrite,
+            &Silent,
+        )
     }
 
     /// The loci of a fresh import, as [`loci`] writes them.

@@ -81,7 +81,7 @@ fn look_alikes_are_refused_until_an_option_settles_them() {
 #[test]
 fn files_that_would_be_misread_are_refused_with_the_cause() {
     for (rows, cause) in [
-        ("1 10 10 75 3 4; 1 20 20 50 1 2; 1 30 30 20 1 5", "not methylated and then unmethylated"),
+        ("1 10 10 75 3 4; 1 20 20 50 1 2; 1 30 30 20 1 5", "percent,meth,total"),
         ("1 9 10 m,m,C 4 . 9 10 0,0,0 4 75 3 1 0 0 0 0 0", "pileup-hemi"),
         ("1 9 10 5mC 800 + 9 10 0,0,0 5 75", "--extended"),
         ("track description=\"CpG methylation counts\"; 1 9 10 1", "--counts"),
@@ -109,7 +109,7 @@ fn modkit_counts_the_modification_asked_for() {
 fn bedgraphs_give_proportions_even_beside_counts() {
     let study = Study::of_files(&[
         (".bedGraph", tsv("track type=bedGraph; 1 9 10 75; 1 19 20 100")),
-        (".txt", tsv("1 9 10 0.5; 1 19 20 NA")),
+        (".txt", tsv("1 9 10 50; 1 19 20 NA")),
         (".txt", tsv("track description=\"CpG logit transformed\"; 1 9 10 0; 1 19 20 -inf")),
         (".cov", tsv("1 10 10 25 1 3")),
     ]);

@@ -137,7 +137,8 @@ fn pooled_and_unpooled_samples_are_not_joined() {
 #[test]
 fn samples_one_base_apart_are_not_joined() {
     let study = simulate(5, 2, 300);
-    for (usual, shifted) in [(WRITERS[4], WRITERS[5]), (BY_STRAND, ("", "", true, "{c} {2} {2} {%} {m} {u}"))]
+    let late_allc = ("", "", true, "{c} {2} {s} CGT {m} {n} 1");
+    for (usual, shifted) in [(WRITERS[17], late_allc), (BY_STRAND, ("", "", true, "{c} {2} {2} {%} {m} {u}"))]
     {
         let files = [(".txt", write(&usual, &study[0])), (".txt", write(&shifted, &study[1]))];
         Study::of_files(&files).refuses("", &["`s0`", "`s1`", "one base apart"]);

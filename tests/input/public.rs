@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use methwave::input::Sheet;
-use methwave::input::{ImportSettings, bed, import};
+use methwave::input::{Context, ImportSettings, bed, import};
 use methwave::internals::Table;
 use methwave::internals::open_text;
 use methwave::progress::Silent;
@@ -114,15 +114,18 @@ fn illumina_files_and_islands_are_read() {
 
 #[test]
 #[ignore = "needs METHWAVE_SHARED"]
-fn every_study_is_imported_with_no_option() {
+fn every_study_is_imported_whole_and_without_doubts() {
     let folders = fs::read_dir(shared("data")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|folder| folder.join("samples.csv").exists()).collect();
     assert!(folders.len() >= 8);
     for folder in folders {
         let matrix = Some(folder.join("betas.tsv.gz")).filter(|path| path.exists());
         let (scratch, sheet) = (Study::empty(), Sheet::read(&folder.join("samples.csv")).unwrap());
-        let settings = ImportSettings { matrix, ..ImportSettings::default() };
+        // Some hold probes that are no CpGs.
+        let context = matrix.as_ref().map(|_| Context::All);
+        let settings = ImportSettings { matrix, context, ..ImportSettings::default() };
         let store = import(&sheet, &settings, &scratch.path("store"), false, &Silent).unwrap();
+        assert_eq!(store.warnings(), []);
         if let Some(mut table) = settings.matrix.map(|path| Table::open(&path).unwrap()) {
             assert_eq!(std::iter::from_fn(|| table.next_row().unwrap().map(drop)).count(), store.loci());
         }

@@ -105,6 +105,17 @@ def test_text_in_the_config_stays_text(binary: str, tmp_path: Path) -> None:
     assert not list(tmp_path.rglob("ran"))
 
 
+def test_the_files_of_any_sheet_and_of_the_options_are_watched(binary: str, tmp_path: Path) -> None:
+    (tmp_path / "sheet.csv").write_text("Cohort 1\nID;Path\na;a.cov\n#b;b.cov\n")
+    config = {"methwave": binary, "samples": "sheet.csv", "import_options": ["--exclude", "snps.bed"]}
+    for name in ["a.cov", "snps.bed"]:
+        refused = snakemake(tmp_path, config, "--dry-run")
+        assert refused.returncode != 0
+        assert name in refused.stdout + refused.stderr
+        (tmp_path / name).touch()
+    assert_passes(snakemake(tmp_path, config, "--dry-run"))
+
+
 @pytest.mark.parametrize(
     ("config", "words"),
     [

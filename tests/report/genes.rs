@@ -126,7 +126,7 @@ fn a_promoter_comes_before_a_body_and_a_body_before_a_nearer_start() {
 #[test]
 fn faults_name_their_line() {
     let faults = [
-        ("chr1|100|200|name", "line 2: the line has 4 tab-separated"),
+        ("chr1|100|200|name", "line 2: genes as BED need"),
         ("1|x|gene|1e|200|.|+|.|ID=a", "line 2: the position `1e`"),
         ("1|x|gene|0|200|.|+|.|ID=a", "line 2: the feature runs from 0"),
         ("1|x|gene|300|200|.|+|.|ID=a", "line 2: the feature runs from 300"),

@@ -1,5 +1,6 @@
 //! Nothing is lost and nothing is wrong: kills, full disks, damage, other runs, and other machines.
 
+mod annotation;
 mod damage;
 mod fixture;
 mod folders;

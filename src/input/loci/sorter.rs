@@ -56,7 +56,7 @@ impl Sorter {
     pub fn finish(mut self, remedy: Option<&str>) -> Result<Loci> {
         self.runs.push(self.file.write(&mut self.buffer)?);
         let (file, cells) = (self.file.into_file(), std::mem::take(&mut self.buffer).records.width);
-        let partitions = Partitions::plan([Ok(self.runs)].into_iter(), self.words / 2 / cells)?;
+        let partitions = Partitions::plan([Ok((0, self.runs))].into_iter(), self.words / 2 / cells)?;
         let mut contigs: Vec<_> = partitions
             .contigs
             .iter()
@@ -64,8 +64,8 @@ impl Sorter {
             .collect();
         let (mut sorted, mut index, mut count) = (SpillWriter::create(&self.scratch)?, Vec::new(), 0);
         let (mut records, mut buffers, mut tied) = (Records::default(), LoadBuffers::default(), Vec::new());
-        records.clear(cells);
         for partition in 0..partitions.len() {
+            records.clear(cells);
             partitions.load(partition, 0, (&self.scratch, &file), &mut records, &mut buffers)?;
             let mut first = 0;
             for keys in records.keys.chunk_by(|a, b| a == b) {

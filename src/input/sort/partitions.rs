@@ -28,7 +28,7 @@ struct Partition {
 pub struct Partitions {
     /// Every contig, in natural order.
     pub contigs: Vec<String>,
-    /// How many files have each contig.
+    /// How many owners have each contig.
     pub holders: Vec<u32>,
     /// For each run, the index in `contigs` of each of its own.
     ranks: Vec<Vec<u32>>,
@@ -44,19 +44,21 @@ pub struct LoadBuffers {
 }
 
 impl Partitions {
-    /// Plans partitions of about `rows` rows, given the runs of each file.
-    pub fn plan(files: impl Iterator<Item = Result<Vec<SortedRun>>>, rows: usize) -> Result<Self> {
+    /// Plans partitions of about `rows` rows, given the runs of each file and its owner. An owner's files
+    /// come together.
+    pub fn plan(files: impl Iterator<Item = Result<(u32, Vec<SortedRun>)>>, rows: usize) -> Result<Self> {
         let (mut ranks, mut entries) = (Vec::<Vec<u32>>::new(), Vec::new());
-        // For each contig, how many files have it, and the last that did.
+        // For each contig, how many owners have it, and the last that did.
         let (mut contigs, mut seen) = (ContigNumbers::default(), Vec::new());
         for (file, runs) in (0..).zip(files) {
-            for run in runs? {
+            let (owner, runs) = runs?;
+            for run in runs {
                 let numbers: Vec<u32> =
                     run.contigs.split_terminator('\n').map(|name| contigs.number(name)).collect();
                 for &number in &numbers {
                     seen.resize(seen.len().max(number as usize + 1), (0, u32::MAX));
                     let (count, last) = &mut seen[number as usize];
-                    *count += u32::from(std::mem::replace(last, file) != file);
+                    *count += u32::from(std::mem::replace(last, owner) != owner);
                 }
                 entries.extend(run.pages.into_iter().map(|page| Entry {
                     file,
@@ -78,7 +80,7 @@ impl Partitions {
         self.partitions.len()
     }
 
-    /// Replaces the rows of `out` with one file's rows in one partition, sorted. `opened` is that file.
+    /// Adds one file's rows in one partition to `out`, and sorts it. `opened` is that file.
     pub fn load(
         &self,
         partition: usize,
@@ -91,7 +93,6 @@ impl Partitions {
         let entry = |index: &u32| &self.entries[*index as usize];
         let before = |file| partition.entries.partition_point(|index| (entry(index).file as usize) < file);
         let end = |index: &u32| entry(index).page.offset + u64::from(entry(index).page.bytes);
-        out.clear(out.width);
         let wanted = &partition.entries[before(file)..before(file + 1)];
         for adjacent in wanted.chunk_by(|a, b| end(a) == entry(b).page.offset) {
             let start = entry(&adjacent[0]).page.offset;

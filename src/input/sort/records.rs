@@ -66,6 +66,12 @@ impl Records {
         self.probe_ends.push(self.probe_text.len());
     }
 
+    /// Appends the keys and probe ids of other rows.
+    pub fn extend_places(&mut self, other: &Self) {
+        self.keys.extend(&other.keys);
+        (0..other.probe_ends.len()).for_each(|row| self.push_probe(other.probe(row)));
+    }
+
     /// A row's probe id, or nothing if rows have none.
     #[inline]
     pub fn probe(&self, row: usize) -> &str {

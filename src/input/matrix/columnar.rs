@@ -12,7 +12,7 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::matrix::MatrixRow;
+use super::MatrixRow;
 use crate::error::{AtPath, Error, Result};
 use crate::text::number;
 use crate::text::quote;

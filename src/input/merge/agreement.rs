@@ -1,9 +1,8 @@
 //! Notices samples whose positions do not mean the same thing: one is off by a base, or has its
 //! strands pooled while another has not. Such samples would join without error, on the wrong loci.
 
-use super::part::FileSummary;
-use super::sort::Records;
 use crate::error::{Result, refuse};
+use crate::input::sort::Records;
 use crate::text::quote;
 
 /// How many loci of the fullest sample the others are compared with.
@@ -64,19 +63,19 @@ pub fn check_shift(by_sample: &[Records], samples: &[String], whole: bool) -> Re
 }
 
 /// Refuses a sample that has only the C of the CpGs for which another has both the C and the G.
-pub fn check_pooling(by_sample: &[Records], samples: &[String], summaries: &[FileSummary]) -> Result<()> {
+pub fn check_pooling(by_sample: &[Records], samples: &[String], is_pooled: &[bool]) -> Result<()> {
     // In a longer run, as in CGCG, a pair could be a G and the next C.
     let pairs = |keys: &[u64]| -> Vec<u64> {
         keys.chunk_by(|a, b| a + BASE == *b).filter(|run| run.len() == 2).map(|pair| pair[0]).collect()
     };
-    let unpooled = (0..by_sample.len()).filter(|&sample| !summaries[sample].pooled);
+    let unpooled = (0..by_sample.len()).filter(|&sample| !is_pooled[sample]);
     let candidates = unpooled.map(|sample| (sample, pairs(start(&by_sample[sample]))));
     let Some((split, cytosines)) = candidates.max_by_key(|(_, pairs)| pairs.len()) else { return Ok(()) };
     for (sample, own) in by_sample.iter().enumerate() {
         let keys = beside(&cytosines, &own.keys);
         let (on_c, on_g) = (matches(&cytosines, 0, keys), matches(&cytosines, BASE, keys));
         let is_telling =
-            on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && summaries[sample].pooled;
+            on_c >= 30 || on_c >= 3 && 2 * on_c >= cytosines.len() || on_c > 0 && is_pooled[sample];
         if sample != split && is_telling && 20 * on_g <= on_c {
             refuse!(
                 "sample {} has a row for each strand of a CpG, but in {} the strands are pooled; give --fasta so \
