@@ -35,7 +35,7 @@ use files::StudyFiles;
 pub(crate) use folder::move_store;
 use folder::{Claim, StoreFolder};
 use merge::Filter;
-pub(crate) use provenance::check_store;
+pub(crate) use provenance::{check_store, require_file};
 pub use settings::{Context, Field, Format, ImportSettings, Modification, Values};
 pub use sheet::Sheet;
 

@@ -33,8 +33,8 @@ pub fn execute(arguments: &Arguments, progress: &dyn Progress) -> Result<()> {
     let sheet = Sheet::read_for(samples, settings)?;
     let Some(out) = out.as_ref().filter(|_| !list_files) else {
         let paths = input::list_files(&sheet, settings)?;
-        let lines = paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\n"]);
-        return super::terminal::to_stdout(|out| { lines }.try_for_each(|bytes| out.write_all(bytes)));
+        let mut lines = paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\n"]);
+        return super::terminal::to_stdout(|out| lines.try_for_each(|bytes| out.write_all(bytes)));
     };
     match *shard {
         Some(shard) => input::import_shard(&sheet, settings, out, *overwrite, shard, progress),

@@ -49,8 +49,9 @@ pub(super) fn enter(path: &Path, content: &Path) -> Result<()> {
 /// Whether the start of a file holds these bytes.
 pub fn has_mark(path: &Path, mark: &[u8]) -> bool {
     let mut start = Vec::new();
-    let read = || File::open(path)?.take(1 << 20).read_to_end(&mut start);
-    path.is_file() && { read }().is_ok() && memchr::memmem::find(&start, mark).is_some()
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut start)).is_ok()
+        && memchr::memmem::find(&start, mark).is_some()
 }
 
 impl Ledger {

@@ -58,7 +58,8 @@ pub enum Code {
 /// Reads a SAM code, a ChEBI number or a name, and ignores modkit's motif after it.
 #[inline(always)]
 pub fn modification_of(cell: &[u8]) -> Option<Code> {
-    Some(match cell.split(|&byte| byte == b',').next()? {
+    let code = if cell.len() == 1 { cell } else { cell.split(|&byte| byte == b',').next()? };
+    Some(match code {
         b"m" | b"27551" | b"5mC" => Code::Of(Modification::Methyl),
         b"h" | b"76792" | b"5hmC" => Code::Of(Modification::Hydroxymethyl),
         b"21839" | b"4mC" => Code::Of(Modification::N4Methyl),
@@ -133,18 +134,23 @@ impl Decoder {
     pub fn decode(&self, row: &Row) -> Result<Option<Call>> {
         let mut context = None;
         if let Some(column) = self.code {
-            if !self.is_wanted(row, column)? {
+            let name = row.bytes(column);
+            if !self.is_wanted(row, column, name)? {
                 return Ok(None);
+            } else if name.len() > 1 {
+                context = motif_context(name);
             }
-            context = motif_context(row.bytes(column));
         }
-        if self.haplotype.is_some_and(|column| row.bytes(column) != b"Total") {
+        if let Some(column) = self.haplotype
+            && row.bytes(column) != b"Total"
+        {
             return Ok(None);
         }
         if let Some(column) = self.context {
             let unknown =
                 || row.bad_cell(column, "is not a context that starts at the cytosine, such as CG or CHH");
-            context = Some(parse_context(row.bytes(column)).ok_or_else(unknown)?);
+            let Some(found) = parse_context(row.bytes(column)) else { return Err(unknown()) };
+            context = Some(found);
         }
         let start = row.integer(self.position)?;
         let position = start + u32::from(self.zero_based);
@@ -163,13 +169,14 @@ impl Decoder {
             }
             bases = span + u32::from(!self.zero_based);
         }
-        let strand = match self.strand.map(|column| (column, row.bytes(column))) {
+        let sign = if let Some(column) = self.strand { row.bytes(column) } else { b"." };
+        let strand = match sign {
             _ if (2..=3).contains(&bases) => Strand::Both,
-            None | Some((_, b"." | b"*")) if self.is_pooled => Strand::Both,
-            None | Some((_, b"." | b"*")) => Strand::Unknown,
-            Some((_, b"+" | b"F" | b"C")) => Strand::Plus,
-            Some((_, b"-" | b"R" | b"G")) => Strand::Minus,
-            Some((column, _)) => return Err(row.bad_cell(column, "is not a strand")),
+            b"." | b"*" if self.is_pooled => Strand::Both,
+            b"." | b"*" => Strand::Unknown,
+            b"+" | b"F" | b"C" => Strand::Plus,
+            b"-" | b"R" | b"G" => Strand::Minus,
+            _ => return Err(row.bad_cell(self.strand.unwrap_or(0), "is not a strand")),
         };
         Ok(Some(Call { position, strand, context, cells: self.cells(row)? }))
     }
@@ -177,8 +184,8 @@ impl Decoder {
     /// Whether a row's code is that of the modification asked for. The sum of two is read from the rows
     /// of 5mC, which count the other.
     #[inline(always)]
-    fn is_wanted(&self, row: &Row, column: usize) -> Result<bool> {
-        Ok(match (modification_of(row.bytes(column)), self.modification) {
+    fn is_wanted(&self, row: &Row, column: usize, name: &[u8]) -> Result<bool> {
+        Ok(match (modification_of(name), self.modification) {
             (Some(Code::AnyCytosine), wanted) => matches!(wanted, Modification::Methyl | Modification::Both),
             (Some(Code::Of(Modification::Methyl)), Modification::Both) => self.other.is_some(),
             (Some(Code::OtherCytosine | Code::Of(Modification::N4Methyl)), Modification::Both) => {
@@ -192,17 +199,24 @@ impl Decoder {
     }
 
     #[inline(always)]
+    fn others(&self, row: &Row) -> Result<u32> {
+        match self.other {
+            Some(column) => row.integer(column),
+            None => Ok(0),
+        }
+    }
+
+    #[inline(always)]
     fn cells(&self, row: &Row) -> Result<[u32; 2]> {
-        let others = || self.other.map_or(Ok(0), |column| row.integer(column));
         let [mut methylated, mut total] = match self.measure {
             Measure::MethylatedUnmethylated(methylated, unmethylated) => {
                 let methylated = row.integer(methylated)?;
-                [methylated, (methylated + row.integer(unmethylated)?).saturating_add(others()?)]
+                [methylated, (methylated + row.integer(unmethylated)?).saturating_add(self.others(row)?)]
             }
             Measure::MethylatedTotal(methylated, total) => [row.integer(methylated)?, row.integer(total)?],
             Measure::UnmethylatedTotal(column, total) => {
                 let total = row.integer(total)?;
-                let methylated = total.checked_sub(row.integer(column)? + others()?);
+                let methylated = total.checked_sub(row.integer(column)? + self.others(row)?);
                 [methylated.ok_or_else(|| row.bad_cell(column, "is more than the total"))?, total]
             }
             Measure::LevelTotal(level, full, total) => {
@@ -225,7 +239,7 @@ impl Decoder {
             }
         };
         if self.modification == Modification::Both {
-            methylated += others()?;
+            methylated += self.others(row)?;
         }
         if let Some(column) = self.motifs {
             let motifs = row.integer(column)?.max(1);
@@ -271,6 +285,9 @@ fn share_of(row: &Row, column: usize, full: f64, total: u32) -> Result<u32> {
 /// Reads `CG`, `CpG`, `CHG`, `CXG`, `CHH`, or the bases themselves.
 #[inline(always)]
 pub fn parse_context(text: &[u8]) -> Option<Context> {
+    if text.starts_with(b"CG") {
+        return Some(Context::Cg);
+    }
     let base = |index: usize| text.get(index).map_or(b'N', u8::to_ascii_uppercase);
     let is_h = |base: u8| matches!(base, b'A' | b'C' | b'T' | b'H' | b'X');
     match (base(0), base(1), base(2)) {

@@ -1,7 +1,11 @@
 //! Parses one sample's file into a part, keeping one context and pairing the strands of CpGs.
 
+mod counts;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
+
+use counts::RowCounts;
 
 use super::call::{Call, Decoder, Strand, plain_coverage};
 use super::context::cytosine;
@@ -16,7 +20,11 @@ use crate::disk::parallel;
 use crate::error::{Error, Result};
 use crate::genome::contig::{NOT_A_NAME, canonical, is_name};
 use crate::genome::packed::{Base, BaseReader, PackedGenome};
+use crate::text::row::Row;
 use crate::text::table::{Line, Rows};
+
+/// The arithmetic of at most one row in so many is checked.
+const CHECK_STEP: u64 = 256;
 
 /// Why a row is not kept.
 #[derive(Debug, Clone, Copy)]
@@ -43,30 +51,6 @@ pub struct SampleFile {
     modification: Modification,
     /// Whether it may be several files in one, each with its header.
     is_joined: bool,
-}
-
-/// What a pass over the file counted.
-#[derive(Default)]
-struct RowCounts {
-    skipped: [u64; 5],
-    records: u64,
-    deepest: u32,
-    /// Reads in rows that are off and on a cytosine of the genome.
-    placed_reads: [u64; 2],
-    /// Rows whose arithmetic was checked, and the lines of those that failed.
-    checked: usize,
-    disagreeing: Vec<u64>,
-    /// Rows that were kept with a known strand, and with no known context.
-    stranded: u64,
-    unlabelled: u64,
-    /// Those of the latter whose spacing was looked at.
-    surveyed: u64,
-    /// Among them, the runs of 1, 2, 3, 4 and more consecutive positions, and the current one.
-    runs: [u64; 5],
-    run: usize,
-    /// Those among them next to the row before and on its strand.
-    neighbours: u64,
-    before: (u32, Strand),
 }
 
 impl SampleFile {
@@ -249,7 +233,7 @@ impl SampleFile {
     ) -> Result<RowCounts> {
         let (Detected { width, first_line, .. }, decoder) = (&self.detected, self.decoder(layout));
         let (mut rows, mut cursor) = (self.open()?, reference.map(PackedGenome::reader));
-        let (mut counts, mut header) = (RowCounts::default(), Vec::new());
+        let (mut counts, mut titles, mut next_check) = (RowCounts::default(), Vec::new(), 0);
         let is_plain = layout.format == Some(Format::BismarkCov)
             && decoder.contig == 0
             && reference.is_none()
@@ -257,15 +241,10 @@ impl SampleFile {
         while let Some(row) = rows.next_row()? {
             let contig = row.bytes(decoder.contig);
             if row.line() < *first_line {
-                header.extend(
-                    self.is_joined
-                        .then(|| row.bytes(0).split(|&byte| byte == b' ').next().map(<[u8]>::to_vec))
-                        .flatten(),
-                );
+                titles.extend((self.is_joined && !row.is_comment()).then(|| row.cells()));
                 continue;
             }
-            let starts_as = |word: &Vec<u8>| row.bytes(0).split(|&byte| byte == b' ').next() == Some(word);
-            if row.is_comment() || header.iter().any(starts_as) {
+            if row.is_comment() || !titles.is_empty() && is_title(&row, &titles) {
                 continue;
             }
             row.expect_width(*width)?;
@@ -277,11 +256,9 @@ impl SampleFile {
                 None => Err(Skip::OtherCode),
             };
             // The first rows may all be unmethylated, which any order of the columns fits.
-            if (is_plain || row.line() % 128 == 0)
-                && let Some(agrees) = layout.agrees(|column| row.number(column).ok())
-            {
-                counts.checked += 1;
-                counts.disagreeing.extend((!agrees).then_some(row.line()));
+            if row.line() >= next_check {
+                next_check = row.line() + CHECK_STEP;
+                counts.check(layout, &row);
             }
             let call = match selected {
                 Ok(call) => call,
@@ -379,30 +356,8 @@ impl SampleFile {
     }
 }
 
-impl RowCounts {
-    #[inline(always)]
-    fn count(&mut self, call: &Call) {
-        self.records += 1;
-        self.deepest = self.deepest.max(call.cells[1]);
-        self.stranded += u64::from(call.strand != Strand::Unknown);
-        self.unlabelled += u64::from(call.context.is_none());
-        // A quarter of the rows, in long stretches, show as much as all.
-        if call.context.is_none() && self.records & 0x3000 == 0 {
-            let (position, strand) = std::mem::replace(&mut self.before, (call.position, call.strand));
-            let gap = call.position.wrapping_sub(position);
-            self.surveyed += 1;
-            self.runs[self.run.min(4)] += u64::from(gap != 1);
-            self.run = if gap == 1 { self.run + 1 } else { 0 };
-            let is_single = matches!(call.strand, Strand::Plus | Strand::Minus);
-            self.neighbours += u64::from(is_single & (gap == 1) & (call.strand == strand));
-        }
-    }
-
-    /// CpGs on one strand are never neighbours. Without strands they come in pairs, and three in a row
-    /// are rare at any depth. Cytosines of every context make runs whose lengths fall off geometrically.
-    fn mixes_contexts(&self) -> bool {
-        let [_, two, three, four, _] = self.runs;
-        self.neighbours >= 10 && 20 * self.neighbours > self.surveyed
-            || three >= 20 && 10 * three > two && four < three && three < two
-    }
+/// Whether a row starts another of the files that were joined into one, as one of these started the first.
+fn is_title(row: &Row, titles: &[Vec<String>]) -> bool {
+    row.bytes(0).starts_with(b"track")
+        || titles.iter().any(|title| title[0].as_bytes() == row.bytes(0) && *title == row.cells())
 }

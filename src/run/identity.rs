@@ -10,6 +10,7 @@ use crate::design::DesignData;
 use crate::disk::files;
 use crate::disk::sealed::Record;
 use crate::error::{Error, Result, refuse};
+use crate::input::require_file;
 use crate::progress::Warning;
 use crate::store::Store;
 
@@ -57,7 +58,7 @@ pub(super) fn covariate_checksums(settings: &Settings) -> Result<Vec<u64>> {
         .covariates
         .files()
         .chain(references.filter(|_| !settings.covariates.covariates.is_empty()))
-        .map(files::checksum_file)
+        .map(|path| require_file(path).and_then(|_| files::checksum_file(path)))
         .collect()
 }
 

@@ -44,5 +44,7 @@ pub(super) fn adopt(folder: &Path) -> Result<()> {
         }
     }
     let found = RESULTS.iter().filter(|(name, mark)| has_mark(&folder.join(name), mark));
-    Ledger::adopt(folder, found.map(|(name, _)| name))
+    let has_no_regions =
+        folder.join("regions.bed").metadata().is_ok_and(|bed| bed.is_file() && bed.len() == 0);
+    Ledger::adopt(folder, found.map(|(name, _)| *name).chain(has_no_regions.then_some("regions.bed")))
 }

@@ -80,7 +80,7 @@ fn designs_that_cannot_work_are_refused_before_any_file_is_written() {
         ("~ group + gap", "group", "s2"),
         ("~ group + weight", "group", "weight"),
         ("~ group", "sex", "whose terms are: group"),
-        ("~ group + log(dose)", "group", "sample 's0' has 0"),
+        ("~ group + log(dose)", "group", "sample `s0` has `0`"),
     ];
     for (formula, test, cause) in cases {
         let study = study(formula, test);

@@ -205,3 +205,15 @@ fn warnings_reach_the_terminal_and_the_summary_of_every_call() {
         assert!(text.contains("line 9: `#s8 ") && printed.matches(text).count() == 1, "{printed}");
     }
 }
+
+#[test]
+fn an_unlisted_test_without_regions_goes_whole() {
+    let study = Study::simulate("--samples 8 --loci 3000");
+    study.pass(&format!("{RUN} --test age --out out"));
+    study.write("out/age/regions.bed", "");
+    for name in [".methwave-files", "loci.tsv", "region_means.tsv"] {
+        fs::remove_file(study.path("out/age").join(name)).unwrap();
+    }
+    study.pass(&format!("{RUN} --out out --overwrite"));
+    assert!(!study.path("out/age").exists(), "{:?}", study.files("out/age"));
+}

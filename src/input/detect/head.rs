@@ -176,9 +176,9 @@ impl Head {
     /// parsing will refuse with its line.
     pub fn adds_up(&self, layout: &ColumnLayout) -> bool {
         let is_parsed = |cells: &&Vec<String>| {
-            let counts = Field::COUNTS.iter().filter_map(|&field| layout.column(field));
-            layout.column(Field::Chrom).is_some_and(|contig| is_name(cells[contig].as_bytes())) && { counts }
-                .all(|column| number::parse_whole(cells[column].as_bytes()).is_ok())
+            let mut counts = Field::COUNTS.iter().filter_map(|&field| layout.column(field));
+            layout.column(Field::Chrom).is_some_and(|contig| is_name(cells[contig].as_bytes()))
+                && counts.all(|column| number::parse_whole(cells[column].as_bytes()).is_ok())
         };
         let verdicts = self
             .rows

@@ -200,7 +200,7 @@ impl Joined for JoinedMatrix {
 /// Drops exact repeats from one sample's sorted rows and pools the strands of each locus: counts
 /// add up, and values are averaged. Returns how many rows were repeats.
 pub fn pool(own: &mut Records, has_counts: bool) -> Result<u64, Conflict> {
-    if own.keys.is_sorted_by(|a, b| a < b) && own.keys.iter().fold(0, |bits, key| bits | key) & 1 == 0 {
+    if own.keys.iter().fold(0, |bits, key| bits | key) & 1 == 0 && own.ascends() {
         return Ok(0);
     }
     let (keys, cells) = (&mut own.keys, own.cells.as_chunks_mut::<2>().0);

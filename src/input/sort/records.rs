@@ -79,9 +79,16 @@ impl Records {
         &self.probe_text[row.checked_sub(1).map_or(0, |before| self.probe_ends[before])..end]
     }
 
+    /// Whether each key is above the one before. Keys are below 2⁶³, so the signs of their differences
+    /// tell, and those go through vectors.
+    pub fn ascends(&self) -> bool {
+        let pairs = self.keys.iter().zip(self.keys.get(1..).unwrap_or_default());
+        pairs.fold(u64::MAX, |signs, (key, next)| signs & key.wrapping_sub(*next)) >> 63 == 1
+    }
+
     /// Sorts by key, and then probe id.
     pub fn sort(&mut self, scratch: &mut SortBuffers) {
-        if self.keys.is_sorted_by(|a, b| a < b) {
+        if self.ascends() {
             return;
         }
         let SortBuffers { order, sorted } = scratch;
@@ -175,7 +182,8 @@ impl RunBuffer {
     /// the cache, and others long ones, of which each partition must read a page.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.records.len() == 1 << 19 || self.records.len() == 1 << 15 && self.records.keys.is_sorted()
+        self.records.len() == 1 << 19
+            || self.records.len() == 1 << 15 && (self.records.ascends() || self.records.keys.is_sorted())
     }
 
     /// The number of a contig, whose name is not empty.
