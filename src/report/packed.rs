@@ -20,10 +20,11 @@ const DETAILS: [Detail; 4] = [
     Detail::FULL,
     Detail { bins: 100, dots: 1000 },
     Detail { bins: 40, dots: 400 },
-    Detail { bins: 16, dots: 0 },
+    Detail { bins: 12, dots: 0 },
 ];
-/// So many of the best regions get full detail.
+/// So many of the best regions get full detail, and so many get dots however many follow.
 const FULL_VIEWS: usize = 100;
+const DOTTED_VIEWS: usize = 500;
 /// A view with more genes or islands than this shows none, or no exons.
 const MOST_FEATURES: usize = 40;
 /// The planes before the groups' means: the effect, its two intervals, the evidence and the flags.
@@ -47,7 +48,7 @@ pub fn views(
         let dots = detail.dots.min(bins * test.samples.len()) * (1 + usize::from(has_reads));
         (bins * (PLANES + groups.compared.len()) + dots) * 4 / 3
             + 4 * bins
-            + if has_features { 220 } else { 120 }
+            + if has_features { 135 } else { 85 }
     };
     // Each view gets the most detail that leaves room for the least of every later one.
     let least = |loci: &std::ops::Range<usize>| bytes(DETAILS[3], loci.len());
@@ -56,7 +57,7 @@ pub fn views(
         owed -= least(loci);
         let details = DETAILS[usize::from(index >= FULL_VIEWS)..].iter().copied();
         let fits = |detail: &Detail| index < FULL_VIEWS || bytes(*detail, loci.len()) + owed <= left;
-        let detail = details.into_iter().find(fits).unwrap_or(DETAILS[3]);
+        let detail = details.clone().find(fits).unwrap_or(DETAILS[2 + usize::from(index >= DOTTED_VIEWS)]);
         left = left.checked_sub(bytes(detail, loci.len()))?;
         (!loci.is_empty()).then(|| (interval, loci.clone(), detail))
     });

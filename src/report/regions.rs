@@ -15,7 +15,7 @@ use crate::results::sites::SiteTable;
 /// The table holds the called regions, and candidates up to this many rows,
 const LEAST_ROWS: usize = 1000;
 /// within this many bytes.
-const TABLE_BYTES: usize = 3_000_000;
+const TABLE_BYTES: usize = 2_500_000;
 /// Views of regions are added while the page stays within this many bytes.
 const PAGE_BYTES: usize = 9_500_000;
 

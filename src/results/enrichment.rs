@@ -34,6 +34,8 @@ pub const FILES: [&str; 2] = ["enrichment.parquet", "enrichment.tsv"];
 /// A set's result.
 struct Outcome<'a> {
     set: &'a TargetSet,
+    /// Its targets in the background.
+    size: usize,
     observed: usize,
     expected: f64,
     p: f64,
@@ -77,7 +79,7 @@ pub fn test(
         .doubles("p", rows.iter().map(|row| row.0.p).collect())
         .doubles("q", rows.iter().map(|row| row.1).collect())
         .with("direction", StringArray::from_iter_values(rows.iter().map(|row| row.2)))
-        .with("size", counts(|own| own.set.members.len()))
+        .with("size", counts(|own| own.size))
         .with("regions", counts(|own| own.regions))
         .with("source", StringArray::from_iter_values(rows.iter().map(|row| row.3)))
         .with_gaps(
@@ -106,19 +108,20 @@ fn outcomes<'a>(
     let sizes: Vec<usize> = targets.iter().map(|ranges| ranges.iter().map(Range::len).sum()).collect();
     let chances = collection.genes.as_ref().map(|_| tails::hit_chances(&sizes, &is_hit));
     let outcome = |(set, shifted): (&'a TargetSet, &ShiftedSet)| {
+        let size = set.members.iter().filter(|&&target| sizes[target] > 0).count();
         let Some((chances, names)) = chances.as_ref().zip(collection.genes.as_ref()) else {
             let p = tails::of_regions(shifted, regions.len());
             let (observed, expected) = (shifted.observed, shifted.mean);
-            return Outcome { set, observed, expected, p, regions: observed, genes: None };
+            return Outcome { set, size, observed, expected, p, regions: observed, genes: None };
         };
         let own: Vec<f64> = set.members.iter().map(|&gene| chances[gene]).collect();
         let hit: Vec<&str> =
             set.members.iter().filter(|&&gene| is_hit[gene]).map(|&gene| &*names[gene]).collect();
         let (expected, p) = (own.iter().sum(), tails::of_genes(shifted, &own));
         let genes = (!hit.is_empty()).then(|| hit.join(";"));
-        Outcome { set, observed: hit.len(), expected, p, regions: shifted.observed, genes }
+        Outcome { set, size, observed: hit.len(), expected, p, regions: shifted.observed, genes }
     };
-    collection.sets.par_iter().zip(&shifted).map(outcome).collect()
+    collection.sets.par_iter().zip(&shifted).map(outcome).filter(|outcome| outcome.size > 0).collect()
 }
 
 /// The table's two files, yet to be moved into place.

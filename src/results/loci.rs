@@ -1,20 +1,19 @@
 //! `loci.tsv`: the flagged and the best loci, chosen as the table of all loci goes by.
 
 use std::collections::BinaryHeap;
-use std::io;
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
-use arrow_select::interleave::interleave_record_batch;
 
 use super::annotation;
 use super::sites::is_mean;
 use super::tsv::TsvWriter;
 use crate::disk::files::AtomicFile;
-use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
 
 /// The file's name.
@@ -29,7 +28,7 @@ const LISTS: [&str; 4] = ["bh_q", "lis_q", "bfdr_q", "simbas"];
 /// Sorts the best first: by falling |z|, and then in genome order. The last bit says if it is flagged.
 type RankKey = u64;
 
-/// The loci that may yet be listed.
+/// The loci that may yet be listed. Their lines wait in a temporary file.
 #[derive(Debug)]
 pub struct LociList {
     level: f64,
@@ -39,8 +38,12 @@ pub struct LociList {
     best: BinaryHeap<RankKey>,
     /// No locus from this key on has room.
     cutoff: RankKey,
-    kept: Vec<(RecordBatch, Vec<RankKey>)>,
-    rows: usize,
+    /// Each line's key, and its place and length among the `lines`.
+    kept: Vec<(RankKey, u64, usize)>,
+    lines: BufWriter<File>,
+    bytes: u64,
+    file: AtomicFile,
+    path: PathBuf,
 }
 
 /// The columns that are listed, in their order.
@@ -53,10 +56,21 @@ fn listed_columns(sites: &RecordBatch) -> Vec<usize> {
 }
 
 impl LociList {
-    /// For lists at this level.
-    pub fn new(level: f64) -> Self {
-        let (best, kept) = Default::default();
-        Self { level, most_rows: MOST_ROWS, seen: 0, best, cutoff: RankKey::MAX, kept, rows: 0 }
+    /// Starts the file in a test's folder, for lists at this level.
+    pub fn create(folder: &Path, level: f64) -> Result<Self> {
+        let path = folder.join(FILE);
+        Ok(Self {
+            level,
+            most_rows: MOST_ROWS,
+            seen: 0,
+            best: BinaryHeap::new(),
+            cutoff: RankKey::MAX,
+            kept: Vec::new(),
+            lines: BufWriter::new(tempfile::tempfile_in(folder).at(folder)?),
+            bytes: 0,
+            file: AtomicFile::create(&path)?,
+            path,
+        })
     }
 
     /// Takes the next rows of `sites.parquet`.
@@ -86,53 +100,47 @@ impl LociList {
             is_kept.push(keeps);
             keys.extend(keeps.then_some(key));
         }
-        (self.seen, self.rows) = (self.seen + z.len() as u64, self.rows + keys.len());
         let listed =
             sites.project(&listed_columns(sites)).and_then(|own| filter_record_batch(&own, &is_kept.into()));
-        self.kept.push((listed.map_err(io::Error::other)?, keys));
-        if self.rows > self.most_rows + self.most_rows / 8 { self.prune() } else { Ok(()) }
+        let (listed, writer, mut text) =
+            (listed.map_err(io::Error::other)?, TsvWriter { exact: &["p", "bh_q"] }, Vec::new());
+        if self.seen == 0 {
+            writer.header(&listed, &mut self.file)?;
+        }
+        self.seen += z.len() as u64;
+        writer.rows(&listed, &mut text)?;
+        for (key, line) in keys.into_iter().zip(text.split_inclusive(|&byte| byte == b'\n')) {
+            self.kept.push((key, self.bytes, line.len()));
+            self.bytes += line.len() as u64;
+        }
+        if self.kept.len() > self.most_rows + self.most_rows / 8 {
+            self.prune();
+        }
+        self.lines.write_all(&text)
     }
 
     /// Drops the loci that are neither flagged nor any longer among the best, and those that have no room.
-    fn prune(&mut self) -> io::Result<()> {
+    fn prune(&mut self) {
         let worst = self.best.peek().copied().unwrap_or(0);
-        let belongs = |key: &RankKey| key & 1 == 1 || *key <= worst;
-        let mut all: Vec<_> = self.kept.iter().flat_map(|(_, keys)| keys).copied().filter(belongs).collect();
-        if all.len() > self.most_rows {
-            self.cutoff = *all.select_nth_unstable(self.most_rows).1;
+        self.kept.retain(|&(key, ..)| key & 1 == 1 || key <= worst);
+        if self.kept.len() > self.most_rows {
+            self.cutoff = self.kept.select_nth_unstable(self.most_rows).1.0;
+            self.kept.truncate(self.most_rows);
         }
-        self.rows = all.len().min(self.most_rows);
-        let stays = |key: &RankKey| belongs(key) && *key < self.cutoff;
-        for (batch, keys) in &mut self.kept {
-            let mask = BooleanArray::from(keys.iter().map(stays).collect::<Vec<_>>());
-            *batch = filter_record_batch(batch, &mask).map_err(io::Error::other)?;
-            keys.retain(stays);
-        }
-        Ok(())
     }
 
     /// The finished file, which is yet to be moved into place, and whether flagged loci had no room.
-    pub fn close(mut self, folder: &Path) -> Result<(AtomicFile, bool)> {
-        let path = folder.join(FILE);
-        self.prune().at(&path)?;
-        let places = self.kept.iter().enumerate().flat_map(|(batch, (_, keys))| {
-            keys.iter().enumerate().map(move |(row, &key)| (key, batch as u32, row as u32))
-        });
-        let mut places: Vec<_> = places.collect();
-        places.sort_unstable();
-        let batches: Vec<_> = self.kept.iter().map(|(batch, _)| batch).collect();
-        let (writer, mut file) = (TsvWriter { exact: &["p", "bh_q"] }, AtomicFile::create(&path)?);
-        batches.first().map(|batch| writer.header(batch, &mut file)).transpose().at(&path)?;
-        let text = |places: &&[(RankKey, u32, u32)]| {
-            let rows: Vec<_> = places.iter().map(|&(_, batch, row)| (batch as usize, row as usize)).collect();
-            let (batch, mut text) =
-                (interleave_record_batch(&batches, &rows).map_err(io::Error::other), Vec::new());
-            batch.and_then(|batch| writer.rows(&batch, &mut text)).map(|()| text).at(&path)
-        };
-        in_order(&Vec::from_iter(places.chunks(4096)), text, |text| {
-            io::Write::write_all(&mut file, &text).at(&path)
-        })?;
-        Ok((file, self.cutoff < RankKey::MAX))
+    pub fn close(mut self) -> Result<(AtomicFile, bool)> {
+        self.prune();
+        self.kept.sort_unstable();
+        let (mut lines, mut line) =
+            (self.lines.into_inner().map_err(io::Error::from).at(&self.path)?, Vec::new());
+        for (_, start, length) in self.kept {
+            line.resize(length, 0);
+            let read = lines.seek(SeekFrom::Start(start)).and_then(|_| lines.read_exact(&mut line));
+            read.and_then(|()| self.file.write_all(&line)).at(&self.path)?;
+        }
+        Ok((self.file, self.cutoff < RankKey::MAX))
     }
 }
 
@@ -153,11 +161,11 @@ mod tests {
             .doubles("lis_q", positions.iter().map(|&pos| (pos % 3) as f64).collect());
         let (sites, folder) = (sites.batch().unwrap(), tempfile::tempdir().unwrap());
         for (most_rows, batch_rows) in [(MOST_ROWS, 9001), (1500, 9001), (1500, 70)] {
-            let mut list = LociList { most_rows, ..LociList::new(0.05) };
+            let mut list = LociList { most_rows, ..LociList::create(folder.path(), 0.05).unwrap() };
             for rows in crate::genome::cut(0..9001, batch_rows) {
                 list.push(&sites.slice(rows.start, rows.len())).unwrap();
             }
-            let (file, is_cut) = list.close(folder.path()).unwrap();
+            let (file, is_cut) = list.close().unwrap();
             file.commit().unwrap();
             let text = std::fs::read_to_string(folder.path().join(FILE)).unwrap();
             let listed =

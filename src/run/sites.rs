@@ -57,7 +57,7 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
     let adjusted =
         Adjusted::new(&test.folder, touching.len(), |tile| Ok(test.fitted(tile)?.get("z")?.to_vec()))?;
     let rows = |&tile: &usize| rows(test, tile, (called, &adjusted), level, &touching[tile]);
-    let mut listed = LociList::new(level);
+    let mut listed = LociList::create(&test.folder, level)?;
     in_order(&test.tiles(), rows, |rows| {
         listed.push(&rows.tables[0]).at(&test.folder)?;
         tables.iter_mut().zip(&rows.tables).try_for_each(|(table, batch)| table.write_batch(batch))?;
@@ -67,7 +67,7 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
         Ok(())
     })?;
     let mut files = tables.into_iter().map(SiteWriter::close).collect::<Result<Vec<_>>>()?;
-    let (list, is_cut) = listed.close(&test.folder)?;
+    let (list, is_cut) = listed.close()?;
     if is_cut {
         let rows = words::count(loci::MOST_ROWS);
         let text =
@@ -82,7 +82,8 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
 pub(super) fn annotated(test: &Test, level: f64) -> Result<[AtomicFile; 2]> {
     let (genome, annotation) = (&test.study.genome, test.run.annotation()?);
     let table = SiteTable::open(&test.folder, genome.loci())?;
-    let (mut sites, mut listed) = (SiteWriter::new(&test.folder.join(FILE)), LociList::new(level));
+    let (mut sites, mut listed) =
+        (SiteWriter::new(&test.folder.join(FILE)), LociList::create(&test.folder, level)?);
     let annotate = |loci: &Range<usize>| {
         let own =
             NamedColumns::from(&table.read(loci.clone(), &table.columns())?).without(&annotation::COLUMNS);
@@ -94,7 +95,7 @@ pub(super) fn annotated(test: &Test, level: f64) -> Result<[AtomicFile; 2]> {
         listed.push(&batch).at(&test.folder)?;
         sites.write_batch(&batch)
     })?;
-    Ok([sites.close()?, listed.close(&test.folder)?.0])
+    Ok([sites.close()?, listed.close()?.0])
 }
 
 /// A tile's rows, and what they add to the regions that touch it.
