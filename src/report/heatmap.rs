@@ -34,8 +34,11 @@ pub fn draw(
     let quota = MOST_SAMPLES
         .div_ceil(groups.all().count())
         .max(MOST_SAMPLES * usize::from(test.samples.len() <= MOST_SAMPLES));
-    let samples: Vec<_> =
-        groups.all().flat_map(|group| group.some(quota).map(move |sample| (sample, group))).collect();
+    let samples: Vec<_> = groups
+        .all()
+        .flat_map(|group| group.some(quota).map(move |sample| (sample, group)))
+        .take(2 * MOST_SAMPLES)
+        .collect();
     let columns: Vec<_> = samples.iter().map(|(sample, _)| test.columns[*sample]).collect();
     let centre = |means: Vec<f64>| {
         let known = || means.iter().filter(|mean| !mean.is_nan());

@@ -73,7 +73,7 @@ fn far_and_usual(distances: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
 }
 
 impl Checks {
-    /// The doubts about samples with these names and columns, but for those that are `known` already.
+    /// The doubts about samples with these names and columns, but for sparse ones that are `known` already.
     /// Besides the sexes, the labels of the `checked` columns are held against the data.
     pub fn warnings(
         &self,
@@ -82,7 +82,8 @@ impl Checks {
         checked: &[SheetColumn],
         known: &[Warning],
     ) -> Vec<Warning> {
-        let is_named = flags(names, known).iter().map(|flags| !flags.is_empty()).collect();
+        let sparse: Vec<_> = known.iter().filter(|warning| warning.kind == "few_loci").cloned().collect();
+        let is_named = flags(names, &sparse).iter().map(|flags| !flags.is_empty()).collect();
         let mut doubts = Doubts { names, is_named, warnings: Vec::new() };
         self.doubt_data(columns, &mut doubts);
         doubts.is_named.fill(false);

@@ -36,6 +36,8 @@ pub fn data(summary: &Summary) -> Vec<String> {
             summary.version,
             summary.seed
         )),
+        when(import.sum_files, "The reads of each sample's files were summed."),
+        import.build.as_ref().map(|build| format!("Probes were placed in genome build {build}.")),
         when(!filters.is_empty(), format!("The import required {}.", words::series(&filters, 8))),
         when(
             left_out > 0,
