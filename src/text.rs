@@ -42,7 +42,7 @@ const OTHER_FILES: [(&[&[u8]], &str); 5] = [
 ];
 
 /// Opens a text file that may be compressed with gzip, bgzip or zstd. A byte-order mark is removed,
-/// and UTF-16 that has one becomes UTF-8. Pass errors in reading to [`read_error`].
+/// and UTF-16 that has one becomes UTF-8. Pass errors in reading to `read_error`.
 pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     let mut file = File::open(path).at(path)?;
     let mut start = Vec::new();

@@ -49,7 +49,7 @@ impl Detail {
 
 /// A region with some room on each side.
 pub fn surroundings(region: &Listed) -> Interval {
-    let flank = ((region.end - region.start) / 2).max(500);
+    let flank = ((region.end - region.start) / 2).clamp(500, 1_000_000);
     let (start, end) = (region.start.saturating_sub(flank), region.end.saturating_add(flank));
     Interval { chrom: region.chrom.clone(), start, end, name: None }
 }

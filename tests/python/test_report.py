@@ -118,6 +118,8 @@ def search(page: Page, text: str) -> list[str]:
 
 
 def saved(page: Page, button: str) -> bytes:
+    # Chromium drops downloads beyond ten a second.
+    page.wait_for_timeout(150)
     with page.expect_download() as download:
         page.click(button)
     return Path(download.value.path()).read_bytes()

@@ -78,6 +78,9 @@ fn files_that_cannot_be_meant_are_refused_before_anything_changes() {
     let study = crate::fixture::Study::finished();
     study.write("sets.gmt", &set("gains", 0));
     study.fail("enrich out --sets sets.gmt", "add --genes");
+    // The fourth column of the truth is each region's difference.
+    study.pass("enrich out --features data/truth.bed");
+    assert!(rows(&study, "out/enrichment.tsv").iter().map(|row| &row["set"]).eq(["truth.bed"; 3]));
     study.pass("call out --min-loci 5000");
     study.fail("enrich out --features data/truth.bed", "passes at level 0.05");
 }

@@ -97,7 +97,7 @@ function regionTable(host, data) {
     const verdict = rank > test.called ? `Not a finding at level ${test.level} · ` : "";
     const shaded = ([first, last]) => {
       const inView = rows.slice(0, test.called).filter((own) => own.chrom === chrom && own.start < last && first < own.end);
-      return inView.map((own) => [own.start, own.end]);
+      return [inView.map((own) => [own.start, own.end]), verdict ? [] : [[start, end]]];
     };
     const layout = { width: Math.max(300, Math.min(960, drawing.clientWidth)), marked: [start, end], shaded };
     drawing.replaceChildren(drawRegion(packed, figures, test.level, { title, verdict, chrom }, layout));

@@ -99,7 +99,8 @@ class Drawing {
   box([start, end], top, height, attributes, least = 1) {
     const [left, right] = [this.x(start + 0.5), this.x(end + 0.5)];
     const width = Math.max(least, right - left);
-    this.add("rect", { x: (left + right - width) / 2, y: top, width, height, ...attributes });
+    const rectangle = shape("rect", { x: (left + right - width) / 2, y: top, width, height, ...attributes });
+    return this.svg.appendChild(rectangle);
   }
 
   guide(d) {
@@ -110,7 +111,11 @@ class Drawing {
   panel(height, title, labels) {
     const [top, bottom] = [this.top + 6, (this.top += height + 6)];
     const y = (share) => +(bottom - share * height).toFixed(1);
-    this.shaded.forEach((span) => this.box(span, top, height, { fill: palette.shade, opacity: 0.12, class: "shaded" }, 6));
+    // Regions that crowd together get one shade, and each layer adds to it.
+    for (const layer of this.shaded.filter((spans) => spans.length)) {
+      const boxes = layer.map((span) => this.box(span, top, height, {}, 6));
+      this.add("g", { fill: palette.shade, opacity: 0.08, class: "shaded" }, ...boxes);
+    }
     this.marked.forEach((edge) => this.guide(`M${this.x(edge + 0.5)} ${top}V${bottom}`));
     const marks = labels.map(([share]) => `M${this.left} ${y(share)}h-4`).join("");
     this.add("path", { d: `M${this.left} ${top}V${bottom}H${this.right}${marks}`, stroke: palette.grey, fill: "none" });
@@ -133,7 +138,7 @@ class Drawing {
   }
 }
 
-// `heading` has the `title`, a `verdict` and the `chrom`. The `marked` and `shaded` spans are as in BED.
+// `heading` has the `title`, a `verdict` and the `chrom`. `marked` is a span as in BED, and `shaded` gives layers of them.
 function drawRegion(packed, figures, level, heading, { width, marked, shaded }) {
   const view = unpack(packed, figures);
   const drawing = new Drawing(width, view.span, marked, shaded(view.span));

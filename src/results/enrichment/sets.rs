@@ -45,6 +45,11 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
+/// Whether a BED file's fourth cell is a bedGraph's value, or the number of CpGs by which UCSC names an island.
+fn is_measure(cell: &str) -> bool {
+    cell.starts_with("CpG:") || cell.contains('.') && cell.parse::<f64>().is_ok()
+}
+
 /// Each gene that has tested loci, with them, in genome order.
 fn tested_genes(
     annotation: &Annotation,
@@ -180,8 +185,7 @@ impl Collection {
         let located = table.locate(genome, intervals.iter().map(|own| (&*own.chrom, own.start, own.end)))?;
         let mut named: BTreeMap<&str, Vec<Range<usize>>> = BTreeMap::new();
         for (Interval { name, .. }, loci) in intervals.iter().zip(&located) {
-            // UCSC names an island by its number of CpGs.
-            if let Some(name) = name.as_deref().filter(|name| !name.starts_with("CpG:")) {
+            if let Some(name) = name.as_deref().filter(|name| !is_measure(name)) {
                 named.entry(name).or_default().push(loci.clone());
             }
         }
