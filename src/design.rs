@@ -6,17 +6,18 @@ mod curve;
 mod doubts;
 mod expression;
 mod formula;
+mod labellings;
 mod matrix;
 mod noise;
 mod relabel;
+mod space;
 mod tokens;
 mod variable;
 
 use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast};
-pub use noise::GroupNoise;
-pub use relabel::{Relabelling, Space};
+pub use labellings::{Labellings, Relabelling};
 pub use variable::{Factor, Values};
 
 use crate::error::{Result, refuse};

@@ -13,6 +13,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::numeric::cut;
+
 /// The loci that are scanned together. Sections start at multiples of this whatever the tile size.
 pub const SECTION: usize = 4096;
 
@@ -92,11 +94,6 @@ impl Genome {
     pub fn stretch(&self, index: usize, length: usize) -> Range<usize> {
         index * length..((index + 1) * length).min(self.loci())
     }
-}
-
-/// Cuts a range into consecutive ones of at most `length`.
-pub fn cut(loci: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-    loci.clone().step_by(length).map(move |start| start..(start + length).min(loci.end))
 }
 
 /// For each stretch of `length` of a genome's `loci`, the indices of the regions that overlap it.

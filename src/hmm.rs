@@ -35,8 +35,8 @@ mod transition;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use chains::Chains;
 pub use chains::HmmFits;
+pub(crate) use chains::{Chains, Links};
 pub use compare::ModelScore;
 pub(crate) use compare::compare;
 pub use decode::Decoder;

@@ -28,7 +28,7 @@
 //! assert!(summaries[0].calls.regions > 0);
 //!
 //! // The posterior of the mean difference in a true region, from the archive alone.
-//! let regions = methwave::genome::bed::read(&data.join("truth.bed"))?;
+//! let regions = methwave::input::bed::read(&data.join("truth.bed"))?;
 //! let answers = Results::open(&out)?.query(&regions, 0.05, 0.02, &Silent)?;
 //! assert!(answers[0].posterior.is_some_and(|posterior| posterior.prob_delta > 0.9));
 //! # Ok(())

@@ -5,6 +5,7 @@
 //! moderates each locus's variance toward a [`VariancePrior`].
 
 mod cells;
+mod dispersion;
 mod equations;
 mod locus;
 mod prior;
@@ -14,6 +15,7 @@ pub mod study;
 mod variance;
 
 pub use cells::{Cells, batch, lanes, put_lanes};
+pub use dispersion::fit_dispersion;
 pub use equations::Equations;
 pub use locus::{LocusFits, LocusModel, Moderated, Residuals};
 pub use prior::{Trend, VariancePrior};

@@ -29,7 +29,7 @@ pub use sampler::{Recipe, Sampler, Sampling};
 pub use shrinkage::{Compression, Slab};
 pub use summary::{CountSink, RegionPosterior, Sweep};
 
-use crate::design::{Design, GroupNoise};
+use crate::design::{Design, Factor};
 use crate::error::Result;
 use crate::model::study::Study;
 use crate::model::{LocusFits, LocusModel, Moderated, Residuals, VariancePrior};
@@ -78,11 +78,8 @@ pub struct Fitted {
 }
 
 impl FunctionalModel<'_> {
-    /// Fits the locus model.
-    pub fn fit_loci(&self, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
-        let mut fits = self.locus.empty_fits(loci.len(), residuals);
-        self.study.visit(loci, |cells| self.locus.fit(cells, residuals, &mut fits))?;
-        Ok(fits)
+    fn fit_loci(&self, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
+        self.locus.fit_loci(self.study, loci, residuals)
     }
 
     /// Fits the priors on the study's subsample. Only coefficients can have a spike-and-slab prior, or be
@@ -133,13 +130,13 @@ impl FunctionalModel<'_> {
         Ok((fits.positions, z))
     }
 
-    /// Measures the noise of the tested groups on a third of the subsample, if it can matter.
-    pub fn group_noise(&self, design: &Design) -> Result<Option<GroupNoise>> {
+    /// The tested groups, if a third of the subsample shows that they need their own residual variances.
+    pub fn unequal_groups(&self, design: &Design) -> Result<Option<Factor>> {
         let groups = design.noise_groups(&self.locus.contrast).filter(|_| self.estimator == Estimator::Loci);
         let Some(groups) = groups else { return Ok(None) };
         let stretches = self.study.subsample().into_par_iter().step_by(3).map(|loci| self.residuals(loci));
         let loci: Vec<_> = stretches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        Ok(groups.measure(&loci, design.variance_groups.is_some()))
+        Ok(groups.are_unequal(&loci).then_some(groups.factor))
     }
 
     /// The standardised residuals of each of these loci.

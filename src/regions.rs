@@ -1,87 +1,102 @@
-//! Regions: the scan of every labelling, its candidates, and their edges.
+//! Regions, and the statistics by which relabellings calibrate every list.
+//!
+//! Each locus becomes a vector of residuals of the model without the tested term (`residuals`). A
+//! labelling's statistic for any stretch of loci is the part of their summed vectors that lies along it.
+//! `blocks` scans stretches of up to a contig, and `scan` then scans focal `windows` against the blocks'
+//! level, and single `loci`. In both, `select` turns overlapping windows into candidates, and `list` gives
+//! those their q-values. `docs/methods.md` has the equations.
 
-mod boundaries;
-mod candidates;
-mod direction;
+mod arcsine;
+mod blocks;
+mod constants;
+mod given;
+mod list;
+mod loci;
+mod planes;
+mod priors;
 pub mod published;
-pub mod scan;
+mod residuals;
+mod scan;
+mod select;
+mod size;
+mod spread;
+mod sums;
+mod windows;
 
 use std::ops::Range;
 
-pub use boundaries::{Terms, refine};
-pub use candidates::{Comparison, Region};
+use serde::{Deserialize, Serialize};
 
-use crate::design::Relabelling;
-use crate::error::Result;
-use crate::progress::Progress;
-use candidates::{Census, Cover, Joiner};
-use direction::Directions;
-use scan::{CANDIDATE, Pick, Prepared};
+pub use constants::{BLOCK_LOCI, WIDTHS};
+pub use list::GlobalTest;
+pub use priors::ScanPriors;
+pub use scan::{FocalPlan, Scanned, Scanner};
+pub use size::overall_sizes;
 
-/// Passes every labelling's chosen windows, in genome order, to a receiver.
-pub type Picks<'a> = &'a dyn Fn(&mut (dyn FnMut(&Pick) + Send)) -> Result<()>;
+/// Which of the two lists a region is in. Each has its own error rate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RegionKind {
+    /// Neighbouring loci, with no long gap between them.
+    Focal,
+    /// A broad stretch, most of which differs.
+    Block,
+}
 
-/// Joins the windows of the tracks that are `wanted`, and passes each region to `take`.
-fn join(
-    picks: Picks,
-    tracks: Range<usize>,
-    min_loci: usize,
-    mut take: impl FnMut(usize, Region) + Send,
-) -> Result<()> {
-    let mut joiners = vec![Joiner::default(); tracks.end];
-    let mut done = |track, region: Option<Region>| {
-        region.filter(|region| region.loci.len() >= min_loci).map(|region| take(track, region))
-    };
-    picks(&mut |pick| {
-        let track = usize::from(pick.track);
-        if tracks.contains(&track) {
-            done(track, joiners[track].push(pick));
+impl RegionKind {
+    /// Its name in the tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Focal => "focal",
+            Self::Block => "block",
         }
-    })?;
-    for (track, joiner) in joiners.iter_mut().enumerate() {
-        done(track, joiner.finish());
     }
-    Ok(())
 }
 
-/// The true labels' regions among so many loci, with their p- and q-values.
-pub fn find(
-    picks: Picks,
-    loci: usize,
-    relabelling: &Relabelling,
-    min_loci: usize,
-) -> Result<(Vec<Region>, Comparison)> {
-    let mut regions = Vec::new();
-    join(picks, 0..1, min_loci, |_, region| regions.push(region))?;
-    let mut census = Census::new(loci, relabelling.counted(), relabelling.nulls());
-    let directions = Directions::learn(&regions, census.threshold);
-    for region in &mut regions {
-        let bonus = directions.bonus(0, region);
-        census.count(0, region.score, bonus, || 0.0);
-        region.score += bonus;
-    }
-    let cover = Cover::new(&regions, loci);
-    join(picks, 1..relabelling.nulls() + 1, min_loci, |track, region| {
-        census.count(track, region.score, directions.bonus(track, &region), || cover.best(&region.loci))
-    })?;
-    let comparison = census.calibrate(&mut regions);
-    Ok((regions, comparison))
+/// Consecutive loci that may differ.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    /// The loci.
+    pub loci: Range<usize>,
+    /// Its list.
+    pub kind: RegionKind,
+    /// The evidence, on the scale of z².
+    pub score: f32,
+    /// Whether it touches a stronger region of its sign before it and after it, which it joins if it is called.
+    pub joins: [bool; 2],
+    /// The chance that a relabelling has a region as strong at any one place.
+    pub p: f64,
+    /// The least FDR of a list that holds it.
+    pub q: f64,
 }
 
-/// Scores and calibrates the user's regions.
-pub fn test_given(
-    scan: &Prepared,
-    relabelling: &Relabelling,
-    regions: &mut [Region],
-    progress: &dyn Progress,
-) -> Result<Comparison> {
-    let mut census = Census::new(regions.len(), relabelling.counted(), relabelling.nulls());
-    let loci: Vec<_> = regions.iter().map(|region| region.loci.clone()).collect();
-    scan.score_regions(&loci, progress, |region, scores| {
-        regions[region].score = scores[0];
-        // Only a region with real evidence is taken for true signal, and so leaves the null.
-        let observed = if scores[0] > CANDIDATE { scores[0] } else { 0.0 };
-        scores.iter().enumerate().for_each(|(track, &score)| census.count(track, score, 0.0, || observed));
-    })?;
-    Ok(census.calibrate(regions))
+impl Region {
+    /// A focal region that is yet to be scored.
+    pub fn new(loci: Range<usize>) -> Self {
+        Self { loci, kind: RegionKind::Focal, score: 0.0, joins: [false; 2], p: 1.0, q: 1.0 }
+    }
+
+    /// Whether it adds a row to a list that holds every stronger region.
+    fn stands_alone(&self) -> bool {
+        self.joins == [false; 2]
+    }
+
+    /// Takes in the next region, and keeps the stronger one's figures.
+    fn absorb(&mut self, next: &Self) {
+        (self.loci.end, self.joins[1]) = (self.loci.end.max(next.loci.end), next.joins[1]);
+        if next.score > self.score {
+            (self.score, self.p, self.q) = (next.score, next.p, next.q);
+        }
+    }
+}
+
+/// Sorts regions, and joins each to the next where they `belong` together.
+fn join(regions: &mut Vec<Region>, belong: impl Fn(&Region, &Region) -> bool) {
+    regions.sort_by_key(|region| (region.loci.start, region.loci.end));
+    regions.dedup_by(|next, last| {
+        let joins = belong(last, next);
+        if joins {
+            last.absorb(next);
+        }
+        joins
+    });
 }

@@ -163,7 +163,7 @@ pub struct ModelSettings {
     /// Also write variances.parquet: the variance of each random effect and of the residual
     #[arg(long)]
     pub variances: bool,
-    /// Do not discount the noise that samples share across the genome when ranking regions and LIS
+    /// Adjust for no latent factors, which is the default
     #[arg(long)]
     pub no_latent_factors: bool,
     /// The two papers' estimators, uncalibrated, for reproduction

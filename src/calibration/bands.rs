@@ -1,8 +1,5 @@
 //! Simultaneous bands, SimBaS and the global test (Lee and Morris 2016).
 
-/// The null tracks' maxima are read this far into their tail: at level 0.05, the second of 63.
-const TAIL_SHARE: f64 = 0.8;
-
 /// The distribution of the genome-wide maximum of |draw − mean| / sd.
 #[derive(Debug, Clone)]
 pub struct Bands {
@@ -20,16 +17,9 @@ impl Bands {
         Self { maxima, widening: 1.0 }
     }
 
-    /// Widens the bands until the one at `level` holds the null tracks' maxima as often as it should.
-    ///
-    /// `tracks` has each labelling's maximum, the true labels' first, and `observed` is the largest
-    /// |mean| / sd. The tracks use a simpler fit, so they are scaled up if it gives less.
-    pub fn widened(mut self, tracks: &[f32], observed: f32, level: f64) -> Self {
-        let mut nulls = tracks[1..].to_vec();
-        nulls.sort_by(|a, b| b.total_cmp(a));
-        let rank = ((TAIL_SHARE * level * tracks.len() as f64) as usize).clamp(1, nulls.len());
-        let null = nulls[rank - 1] * (observed / tracks[0].max(1e-3)).max(1.0);
-        self.widening = (null / self.critical(level).max(1e-3)).max(1.0);
+    /// Widens the bands until the one at `level` spans at least this many sd on each side.
+    pub fn widened(mut self, least: f32, level: f64) -> Self {
+        self.widening = (least / self.critical(level).max(1e-3)).max(1.0);
         self.maxima.iter_mut().for_each(|maximum| *maximum *= self.widening);
         self
     }
@@ -73,9 +63,7 @@ mod tests {
             ),
             (95.0, 0.06, 0.05, 0.01)
         );
-        let mut tracks = vec![10.0; 64];
-        (tracks[0], tracks[7], tracks[9]) = (300.0, 190.0, 250.0);
-        let widened = published.widened(&tracks, 300.0, 0.05);
+        let widened = published.widened(190.0, 0.05);
         assert_eq!((widened.widening, widened.critical(0.05), widened.simbas(191.0)), (2.0, 190.0, 0.05));
     }
 }

@@ -37,6 +37,8 @@ impl DrawCounts {
 /// What the relabellings say of the lists of loci.
 #[derive(Debug, Clone)]
 pub struct Relabelled {
+    /// Of SimBaS, by the size of z.
+    pub family_wise: Calibration,
     /// Of the Bayesian FDR.
     pub beyond_delta: Calibration,
     /// Of LIS.
@@ -61,6 +63,15 @@ impl LocusLists {
     pub fn lis_q(&self, lis: f32) -> f64 {
         let own = self.lis.q(step_up::round(lis));
         self.relabelled.as_ref().map_or(own, |null| q_value(own, null.lis.q(lis_strength(lis)), null.floor))
+    }
+
+    /// Calibrates the bands' SimBaS, given the size of each locus's z.
+    pub fn calibrate_simbas(&self, simbas: &mut [f64], sizes: &[f32]) {
+        if let Some(null) = &self.relabelled {
+            for (simbas, &size) in simbas.iter_mut().zip(sizes) {
+                *simbas = q_value(*simbas, null.family_wise.q(size), null.floor);
+            }
+        }
     }
 
     /// Calibrates the published q-values of the Bayesian FDR, given each locus's strength.

@@ -14,7 +14,8 @@ pub const WEAKEST: f32 = 0.0625;
 
 const BINS: usize = 16 * 256;
 
-fn bin(strength: f32) -> Option<usize> {
+/// The bin of a strength that is counted.
+pub fn bin(strength: f32) -> Option<usize> {
     (strength >= WEAKEST).then(|| (((strength.to_bits() - WEAKEST.to_bits()) >> 15) as usize).min(BINS - 1))
 }
 
@@ -26,11 +27,26 @@ pub struct Tally {
     entering: Vec<u64>,
     /// Null calls that stop counting as the threshold falls below each bin.
     leaving: Vec<u64>,
+    /// The batches of null calls, and what each bin adds to the sum of their squared sizes.
+    batches: u64,
+    squares: Vec<u64>,
+}
+
+/// The null calls at one threshold.
+#[derive(Debug, Clone, Copy)]
+pub struct NullCount {
+    /// Those that reach it, and are at least as strong as the observed call at their place.
+    pub reaching: f64,
+    /// Those among them at whose place no observed call reaches it.
+    pub standing: f64,
+    /// The variance of the first count, if they came in batches.
+    pub variance: f64,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { observed: vec![0; BINS], entering: vec![0; BINS], leaving: vec![0; BINS] }
+        let zeros = || vec![0; BINS];
+        Self { observed: zeros(), entering: zeros(), leaving: zeros(), batches: 0, squares: zeros() }
     }
 }
 
@@ -54,74 +70,68 @@ impl Tally {
         }
     }
 
+    /// Counts the null calls of one track in one stretch, each with the observed strength at its place.
+    pub fn null_batch(&mut self, calls: &mut [(f32, f32)]) {
+        calls.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+        let counted = calls.iter().filter(|call| bin(call.0) >= bin(call.1));
+        for (earlier, &(strength, observed)) in (0..).zip(counted) {
+            self.null(strength, observed);
+            bin(strength).into_iter().for_each(|bin| self.squares[bin] += 2 * earlier + 1);
+        }
+        self.batches += 1;
+    }
+
     /// Adds the counts of another part of the genome.
     pub fn merge(&mut self, other: &Self) {
+        self.batches += other.batches;
         let pairs = [
             (&mut self.observed, &other.observed),
             (&mut self.entering, &other.entering),
             (&mut self.leaving, &other.leaving),
+            (&mut self.squares, &other.squares),
         ];
         for (sums, counts) in pairs {
             sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
         }
     }
 
-    /// At some strengths from `least` up: the strength, the observed calls at least as strong, and
-    /// the mean number of such null calls in `tracks` tracks.
-    pub fn curve(&self, least: f32, tracks: usize) -> Vec<(f32, u64, f64)> {
-        let at = |bin: usize| {
-            let (observed, null): (u64, u64) =
-                (self.observed[bin..].iter().sum(), self.entering[bin..].iter().sum());
-            (f32::from_bits(WEAKEST.to_bits() + ((bin as u32) << 15)), observed, null as f64 / tracks as f64)
+    /// The null calls at the threshold of each bin.
+    pub fn nulls(&self) -> Vec<NullCount> {
+        let (mut reaching, mut left, mut squares) = (0.0, 0.0, 0.0);
+        let count = |bin: usize| {
+            (reaching, squares) = (reaching + self.entering[bin] as f64, squares + self.squares[bin] as f64);
+            let variance = (squares - reaching * reaching / self.batches.max(1) as f64).max(0.0);
+            let count = NullCount { reaching, standing: reaching - left, variance };
+            left += self.leaving[bin] as f64;
+            count
         };
-        (bin(least).unwrap_or(0)..BINS)
-            .step_by(16)
-            .map(at)
-            .take_while(|&(_, observed, null)| observed > 0 || null > 0.0)
-            .collect()
+        let mut counts: Vec<_> = (0..BINS).rev().map(count).collect();
+        counts.reverse();
+        counts
     }
 
-    /// For each strength, the share of null calls that are at least as strong. Those that lie where a
-    /// stronger observed call does are left out of both counts; `places` tallies every null call by
-    /// the observed strength there, and `total` is their number.
-    pub fn p_values(&self, places: &Self, mut total: u64) -> Calibration {
-        let (mut p, mut null, mut most) = (vec![1.0; BINS], 0, 0.0_f64);
-        for bin in (0..BINS).rev() {
-            null += self.entering[bin];
-            most = most.max((null + 1) as f64 / (total + 1) as f64);
-            p[bin] = most;
-            null -= self.leaving[bin];
-            total -= places.observed[bin];
+    /// For each strength, the mean number of null calls that reach it, in so many tracks and the observed
+    /// one. That bounds the chance of any.
+    pub fn family_wise(&self, tracks: usize) -> Calibration {
+        Calibration {
+            q: self
+                .nulls()
+                .iter()
+                .map(|null| ((null.reaching + 1.0) / (tracks + 1) as f64).min(1.0))
+                .collect(),
         }
-        Calibration { q: p }
     }
 
-    /// The q-value of each strength, from `tracks` null tracks.
-    pub fn calibrate(&self, tracks: usize) -> Calibration {
-        self.calibrate_from(tracks, tracks, 0.0)
-    }
-
-    /// The same when the calls of only `counted` of the tracks were tallied, and stand for them all.
-    /// Their count is raised by `caution` standard errors.
-    pub fn calibrate_from(&self, counted: usize, tracks: usize, caution: f64) -> Calibration {
+    /// The q-value of each strength, when the calls of the `counted` tracks stand for those of all `tracks`.
+    pub fn calibrate(&self, counted: usize, tracks: usize) -> Calibration {
         let weight = (tracks + 1) as f64 / (counted + 1) as f64;
-        let (mut calls, mut null) = (0, 0);
-        let mut q = vec![1.0; BINS];
-        for bin in (0..BINS).rev() {
-            calls += self.observed[bin];
-            null += self.entering[bin];
-            if calls > 0 {
-                let null = null as f64 + caution * (null as f64).sqrt();
-                q[bin] = (null * weight + 1.0) / (tracks + 1) as f64 / calls as f64;
-            }
-            null -= self.leaving[bin];
-        }
-        let mut least = 1.0_f64;
-        for q in &mut q {
-            least = least.min(*q);
-            *q = least;
-        }
-        Calibration { q }
+        let (mut calls, mut least) = (self.observed.iter().sum::<u64>(), 1.0_f64);
+        let q = self.nulls().into_iter().zip(&self.observed).map(|(null, observed)| {
+            least = least.min((null.standing * weight + 1.0) / (tracks + 1) as f64 / calls as f64);
+            calls -= observed;
+            least
+        });
+        Calibration { q: q.collect() }
     }
 }
 
@@ -135,6 +145,12 @@ impl Calibration {
     /// The q-value of an observed call.
     pub fn q(&self, strength: f32) -> f64 {
         bin(strength).map_or(1.0, |bin| self.q[bin])
+    }
+
+    /// The least strength whose q-value is at most `level`, if any is.
+    pub fn threshold(&self, level: f64) -> Option<f32> {
+        let bin = self.q.iter().position(|&q| q <= level)?;
+        Some(f32::from_bits(WEAKEST.to_bits() + ((bin as u32) << 15)))
     }
 }
 
@@ -150,7 +166,7 @@ mod tests {
         }
         (0..5).for_each(|_| tally.null(9.0, 8.0));
         (0..8).for_each(|_| tally.null(5.0, 0.0));
-        let calibration = tally.calibrate(9);
+        let calibration = tally.calibrate(9, 9);
         assert_eq!(calibration.q(8.0), 1.0 / 10.0 / 2.0);
         assert_eq!(calibration.q(4.0), 9.0 / 10.0 / 3.0);
         assert_eq!(calibration.q(0.0), 1.0);

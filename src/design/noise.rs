@@ -6,10 +6,10 @@ use rand::rngs::ChaCha8Rng;
 use super::{Contrast, Design, Factor};
 use crate::numeric::linear::{Basis, dot};
 
-/// A pooled variance is given up if one group's is this many times another's, and it understates the
+/// A pooled variance is given up if one group's is this many times another's, and it misstates the
 /// effect's by this factor. Relabellings correct its scale, but not the heavy tails of a few noisy samples.
 const UNEQUAL: f64 = 2.0;
-const UNDERSTATED: f64 = 1.1;
+const MISSTATED: f64 = 1.1;
 
 /// It is also given up if their ratio varies between loci this many times more than random groups' does.
 const PATCHY: f64 = 1.5;
@@ -28,20 +28,11 @@ pub struct NoiseGroups {
     freedom: f64,
 }
 
-/// The noise of groups that have their own residual variances.
-#[derive(Debug, Clone)]
-pub struct GroupNoise {
-    /// The groups, unless the user asked for them.
-    pub found: Option<Factor>,
-    /// Each sample's relative variance.
-    pub variances: Vec<f64>,
-}
-
 impl Design {
-    /// The groups that have their own variances, or else the tested ones if they are so unbalanced that
-    /// they may need them.
+    /// The tested groups, if they share a variance with others or are so unbalanced that they may need
+    /// their own.
     pub fn noise_groups(&self, contrast: &Contrast) -> Option<NoiseGroups> {
-        let factor = self.variance_groups.clone().unwrap_or_else(|| self.tested_groups(contrast));
+        let factor = self.tested_groups(contrast);
         let share = |basis: Basis, part: fn(f64) -> f64, total: usize| {
             let mut shares = vec![0.0; factor.levels.len()];
             for (sample, &group) in factor.codes.iter().enumerate() {
@@ -55,8 +46,8 @@ impl Design {
         let of_residual = share(Basis::spanning(&self.fixed), |leverage| 1.0 - leverage, self.residual_df());
         let is_estimable = of_residual.iter().all(|share| share * self.residual_df() as f64 > 0.5);
         let is_at_risk =
-            of_effect.iter().zip(&of_residual).any(|(effect, residual)| *effect > UNDERSTATED * residual);
-        (is_estimable && (is_at_risk || self.variance_groups.is_some())).then_some(NoiseGroups {
+            of_effect.iter().zip(&of_residual).any(|(effect, residual)| *effect > MISSTATED * residual);
+        (is_estimable && is_at_risk && self.variance_groups.is_none()).then_some(NoiseGroups {
             factor,
             of_effect,
             of_residual,
@@ -75,15 +66,6 @@ impl Design {
 }
 
 impl NoiseGroups {
-    /// The groups' noise at these loci, if they are `asked` to have their own variances or need them.
-    pub fn measure(self, loci: &[Vec<f32>], asked: bool) -> Option<GroupNoise> {
-        let variances = self.variances(loci);
-        (asked || self.are_unequal(loci, &variances)).then(|| GroupNoise {
-            variances: self.factor.codes.iter().map(|&group| variances[group]).collect(),
-            found: (!asked).then_some(self.factor),
-        })
-    }
-
     /// Passes `take` the share that each group of `codes` has of each locus's squared residuals over their
     /// variances, and the share that it is due. Loci where a group does not vary are left out.
     fn shares(
@@ -132,11 +114,16 @@ impl NoiseGroups {
         variances
     }
 
-    /// Whether groups with these variances at these loci need their own.
-    fn are_unequal(&self, loci: &[Vec<f32>], variances: &[f64]) -> bool {
+    /// Whether these loci show that the groups need their own variances.
+    pub fn are_unequal(&self, loci: &[Vec<f32>]) -> bool {
+        let variances = &self.variances(loci);
+        let misstated = dot(variances, &self.of_effect) / dot(variances, &self.of_residual);
         let least = variances.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_understated = variances.iter().any(|&variance| variance > UNEQUAL * least)
-            && dot(variances, &self.of_effect) > UNDERSTATED * dot(variances, &self.of_residual);
+        // A noisy group that is not compared only overstates the variance.
+        let is_bystander =
+            self.of_effect.iter().zip(&self.of_residual).any(|(effect, residual)| *effect < 0.1 * residual);
+        let is_misstated = variances.iter().any(|&variance| variance > UNEQUAL * least)
+            && (misstated > MISSTATED || is_bystander && misstated < 1.0 / MISSTATED);
         let scatter = |codes: &[usize]| {
             let (mut sum, mut count) = (0.0, 0.0_f64);
             self.shares(loci, variances, codes, |_, found, due| {
@@ -150,7 +137,7 @@ impl NoiseGroups {
             scatter(&codes)
         });
         // A true group's residuals sum to zero, which alone makes its share vary more.
-        is_understated
+        is_misstated
             || scatter(&self.factor.codes) * self.freedom > PATCHY * shuffled.sum::<f64>() / SHUFFLES as f64
     }
 }

@@ -56,18 +56,17 @@ impl NullCounts {
         self.runs.iter_mut().zip(&other.runs).for_each(|(run, other)| *run = run.max(*other));
     }
 
-    /// The share of null tracks with a run as strong as the observed one. The model has adapted to
+    /// The share of all tracks with a run as strong as the observed one. The model has adapted to
     /// the observed noise but not to theirs, which flatters a short list. This test uses no fit.
     pub fn global_p(&self) -> f64 {
-        self.runs[1..].iter().filter(|&&run| run >= self.runs[0]).count() as f64
-            / (self.runs.len() - 1) as f64
+        self.runs.iter().filter(|&&run| run >= self.runs[0]).count() as f64 / self.runs.len() as f64
     }
 
     /// The q-values of the observed LIS. A list's mean LIS foresees the false calls of independent
     /// noise and those at the edges of true runs, so the calls that correlation causes are added.
     pub fn q_values(&self, lis: &Ranking) -> QValues {
         let [correlated, independent] =
-            self.calls.each_ref().map(|calls| calls.calibrate(self.runs.len() - 1));
+            self.calls.each_ref().map(|calls| calls.calibrate(self.runs.len() - 1, self.runs.len() - 1));
         let global_p = self.global_p();
         lis.corrected_q_values(|lis, mean| {
             let [correlated, independent] = [&correlated, &independent].map(|null| null.q(strength(lis)));

@@ -5,9 +5,6 @@ use fearless_simd::{dispatch, f32x8, f32x16, prelude::*};
 use super::solver::{BATCH, Batch};
 use crate::numeric::simd::{self, LANES};
 
-/// The correlation between reads of one sample, which caps a deep sample's weight at 20 reads'.
-const DISPERSION: f32 = 0.05;
-
 /// Sample `s` at locus `l` is at `s * len() + l`. Each plane ends in a spare vector of zeros, so
 /// that a whole vector can be loaded at any locus.
 #[derive(Debug, Clone, Default)]
@@ -24,7 +21,8 @@ pub struct Cells {
 
 impl Cells {
     /// Completes cells whose values are still NaN where missing, and which have no weights or padding.
-    pub fn weighed(mut self) -> Self {
+    /// The `dispersion` φ is the correlation between two reads of one sample.
+    pub fn weighed(mut self, dispersion: f32) -> Self {
         let Self { values, weights, depths, .. } = &mut self;
         weights.resize(values.len(), 0.0);
         dispatch!(simd::level(), _ => {
@@ -32,7 +30,7 @@ impl Cells {
                 weights.iter_mut().zip(&*values).for_each(|(weight, value)| *weight = f32::from(!value.is_nan()));
             }
             for (weight, depth) in weights.iter_mut().zip(&*depths) {
-                *weight = depth / (1.0 + (depth - 1.0) * DISPERSION);
+                *weight = depth / (1.0 + (depth - 1.0) * dispersion);
             }
             for value in values.iter_mut() {
                 *value = if value.is_nan() { 0.0 } else { *value };

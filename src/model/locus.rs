@@ -1,5 +1,7 @@
 //! The locus model: each locus's estimate, standard error and degrees of freedom.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -8,6 +10,7 @@ use super::equations::Equations;
 use super::prior::{Trend, VariancePrior};
 use super::scale::Scale;
 use super::solver::{BATCH, Batch, Solver};
+use super::study::Study;
 use crate::design::{Comparison, Contrast, Design};
 use crate::error::Result;
 use crate::numeric::distribution::{ln_f_tail, z_from_ln_p, z_from_t};
@@ -69,6 +72,8 @@ pub struct LocusFits {
     pub components: Vec<Vec<f32>>,
     /// For each 64 samples, a row at each locus; see [`Residuals`].
     pub residuals: Vec<Vec<Row>>,
+    /// Whether the search for the variance parameters ran out of steps, as 0 or 1.
+    pub unsettled: Vec<f32>,
     /// The noise in the contrast's stratum, relative to `shape`, and its degrees of freedom.
     variance: Vec<f32>,
     df: Vec<f32>,
@@ -93,6 +98,11 @@ pub struct Moderated {
 }
 
 impl Moderated {
+    /// The F statistic of a locus's test.
+    pub fn statistic(&self, locus: usize) -> f32 {
+        self.root[locus] * self.root[locus]
+    }
+
     /// The normal score with the same two-sided p-value as a locus's test.
     pub fn z(&self, locus: usize) -> f32 {
         let (root, df) = (f64::from(self.root[locus]), f64::from(self.df[locus]));
@@ -144,6 +154,23 @@ impl LocusModel {
         }
     }
 
+    /// Fits these loci of a study.
+    pub fn fit_loci(&self, study: &Study, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
+        let mut fits = self.empty_fits(loci.len(), residuals);
+        study.visit(loci, |cells| self.fit(cells, residuals, &mut fits))?;
+        Ok(fits)
+    }
+
+    /// The size that no difference can exceed.
+    pub fn largest_difference(&self) -> f32 {
+        let cells = &self.contrast.comparisons[0].cells;
+        if self.proportions {
+            cells.iter().map(|(weight, _)| weight.abs() as f32).sum::<f32>() / 2.0
+        } else {
+            f32::INFINITY
+        }
+    }
+
     /// Fits more loci and appends them to `fits`.
     pub fn fit(&self, cells: &Cells, residuals: Residuals, fits: &mut LocusFits) {
         fits.positions.extend(&cells.positions);
@@ -176,7 +203,8 @@ impl LocusModel {
                     binomial += lanes(simd, &cells.weights, at) / lanes(simd, &cells.depths, at).max(1.0);
                 }
             }
-            let [mut effect, mut variance, mut df, mut leverage, mut explained] = [[zero; 2]; 5];
+            let [mut effect, mut variance, mut df, mut leverage, mut explained, mut unsettled] =
+                [[zero; 2]; 6];
             for half in 0..2 {
                 for sample in 0..samples {
                     solver.response[sample] = batch(simd, &response, sample * LANES + half * BATCH);
@@ -184,6 +212,7 @@ impl LocusModel {
                         batch(simd, &cells.weights, sample * cells.len() + first + half * BATCH);
                 }
                 let optimum = solver.fit(simd);
+                unsettled[half] = optimum.unsettled.select(zero + 1.0, zero);
                 let weights = &self.contrast.directions[0];
                 let plain;
                 (df[half], plain) = solver.stratum(simd, &optimum, weights);
@@ -223,6 +252,7 @@ impl LocusModel {
                 (&mut fits.df, join(df)),
                 (&mut fits.leverage, join(leverage) * shape),
                 (&mut fits.explained, join(explained) / shape),
+                (&mut fits.unsettled, join(unsettled)),
                 (&mut fits.floor, floor),
                 (&mut fits.trend.level, trend.level),
                 (&mut fits.trend.cover, trend.cover),

@@ -52,6 +52,11 @@ impl VariancePrior {
     /// Matches the moments of the log variances. Each point is a variance, its degrees of freedom
     /// and its place; one with no variation tells nothing and is left out.
     pub fn fit(points: &[(f32, f32, Trend<f32>)]) -> Self {
+        Self::fit_up_to(points, MOST_DF)
+    }
+
+    /// The same, for a prior that is worth at most so many degrees of freedom.
+    pub fn fit_up_to(points: &[(f32, f32, Trend<f32>)], most_df: f64) -> Self {
         let informative: Vec<_> =
             points.iter().filter(|&&(variance, df, _)| variance > 0.0 && df >= 1.0).collect();
         let points: Vec<_> =
@@ -84,7 +89,7 @@ impl VariancePrior {
             crate::numeric::linear::add_scaled(&mut logs, -coefficient, column);
         }
         let spread = crate::numeric::linear::dot(&logs, &logs) / (points.len() - 1) as f64 - noise;
-        let half = bisect(0.05, MOST_DF.min(points.len() as f64) / 2.0, |half| trigamma(half) < spread);
+        let half = bisect(0.05, most_df.min(points.len() as f64) / 2.0, |half| trigamma(half) < spread);
         trend[0] += digamma(half) - libm::log(half);
         trend.resize(6, 0.0);
         let extreme = |pick: fn(f32, f32) -> f32| {

@@ -53,7 +53,8 @@ pub struct Study<'a> {
     /// The analysed loci.
     pub genome: Genome,
     samples: &'a [usize],
-    weigh_depths: bool,
+    /// The dispersion by which counts are weighted for their depth, if they are.
+    pub dispersion: Option<f32>,
     kept: Vec<u64>,
     /// The analysed loci before each run of [`WORDS`] words.
     before: Vec<usize>,
@@ -83,7 +84,7 @@ pub fn select(
             return Ok((words.collect(), Dropped::default()));
         }
         Ok(select_piece(
-            &Cells { positions: block.positions, values: block.values, ..Cells::default() }.weighed(),
+            &Cells { positions: block.positions, values: block.values, ..Cells::default() }.weighed(0.0),
             &equations,
             contrast,
             least,
@@ -138,15 +139,15 @@ fn select_piece(
 }
 
 impl<'a> Study<'a> {
-    /// The loci that [`select`] kept. Counts weigh by depth if `weigh_depths` is set.
-    pub fn new(store: &'a Store, samples: &'a [usize], kept: Vec<u64>, weigh_depths: bool) -> Self {
+    /// The loci that [`select`] kept.
+    pub fn new(store: &'a Store, samples: &'a [usize], kept: Vec<u64>, dispersion: Option<f32>) -> Self {
         let mut before = vec![0];
         for words in kept.chunks(WORDS) {
             before.push(
                 before[before.len() - 1] + words.iter().map(|word| word.count_ones() as usize).sum::<usize>(),
             );
         }
-        let mut study = Self { store, genome: Genome::default(), samples, weigh_depths, kept, before };
+        let mut study = Self { store, genome: Genome::default(), samples, dispersion, kept, before };
         for contig in store.contigs() {
             let end = study.kept_before(contig.loci.end);
             if end > study.genome.loci() {
@@ -220,14 +221,14 @@ impl<'a> Study<'a> {
             let Cells { positions, values, weights, depths } = std::mem::take(&mut cells);
             let mut block = Block { positions, values, depths };
             self.store.read_into(range.clone(), self.samples, &mut block)?;
-            if !self.weigh_depths {
+            if self.dispersion.is_none() {
                 block.depths.clear();
             }
             let [values, depths] =
                 [block.values, block.depths].map(|plane| keep_rows(plane, range.len(), rows));
             cells =
                 Cells { positions: keep_rows(block.positions, range.len(), rows), values, weights, depths }
-                    .weighed();
+                    .weighed(self.dispersion.unwrap_or(0.0));
             take(&cells);
             Ok(())
         })

@@ -63,6 +63,8 @@ pub struct Optimum<S: Simd> {
     parameters: Parameters<S>,
     curvature: Curvature<S>,
     deviance: Batch<S>,
+    /// The lanes in which the search ran out of steps.
+    pub unsettled: mask64x8<S>,
 }
 
 /// A Student t distribution in each lane.
@@ -90,7 +92,7 @@ impl<S: Simd> Solver<'_, S> {
         let mut deviance = self.factorise(simd, &parameters);
         let mut curvature = Curvature { factor: vec![zero; size * size], size };
         if size == 0 {
-            return Optimum { parameters, curvature, deviance };
+            return Optimum { parameters, curvature, deviance, unsettled: mask64x8::splat(simd, false) };
         }
         let mut searching = mask64x8::splat(simd, true);
         for _ in 0..MOST_ITERATIONS {
@@ -124,7 +126,7 @@ impl<S: Simd> Solver<'_, S> {
             searching &= !waiting;
         }
         self.factorise(simd, &parameters);
-        Optimum { parameters, curvature, deviance }
+        Optimum { parameters, curvature, deviance, unsettled: searching }
     }
 
     /// The gradient, with the Hessian left in `curvature`.

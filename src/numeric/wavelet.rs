@@ -16,7 +16,7 @@ use fearless_simd::dispatch;
 pub use family::Wavelet;
 use lattice::Lattice;
 
-use crate::genome::cut;
+use crate::numeric::cut;
 use crate::numeric::simd::{self, ROW, Row};
 
 /// The deepest transform on offer.

@@ -28,7 +28,7 @@ impl Runs {
                     Some(run) => (run.loci.end, run.q) = (locus + 1, run.q.max(q)),
                     None => {
                         self.runs.pop_if(|run| run.loci.len() < self.min_loci);
-                        self.runs.push(Region { q, ..Region::new(locus..locus + 1, 0.0, true) });
+                        self.runs.push(Region { q, ..Region::new(locus..locus + 1) });
                     }
                 }
             }

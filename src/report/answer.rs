@@ -79,8 +79,14 @@ fn finding(test: &Finished, regions: &RegionList) -> String {
         Kind::Signal => words::rounded(median, 2),
         _ => format!("{} percentage points", words::rounded(100.0 * median, 2)),
     };
+    let blocks = match summary.calls.blocks {
+        0 => String::new(),
+        blocks => format!(" They include {}.", words::counted(blocks, "broad block", "broad blocks")),
+    };
+    let shift = summary.calibration.as_ref().and_then(|own| own.scan.as_ref()?.shift);
+    let shift = shift.map_or(String::new(), |shift| format!(" {}.", shift.describe()));
     format!(
-        "{} in {} at a {rate} of {level}{directions}. The median size of the difference is {size}.",
+        "{} in {} at a {rate} of {level}{directions}. The median size of the difference is {size}.{blocks}{shift}",
         words::counted(called.len(), &format!("{given}region differs"), &format!("{given}regions differ")),
         super::quantity(summary.data)
     )
@@ -109,10 +115,12 @@ fn cards(summary: &Summary) -> Vec<(String, String)> {
         (words::count(region_loci), format!("loci in them, {share} of those tested")),
     ];
     if let Some(calibration) = &summary.calibration {
-        let (p, least) = ranked(calibration.regions.p, calibration.relabellings);
         cards.push((
-            p,
-            format!("global test: the regions against {} relabellings{least}", calibration.relabellings),
+            format!("p = {}", words::rounded(calibration.regions.p, 2)),
+            format!(
+                "global test: the regions against {} relabellings",
+                words::count(calibration.relabellings)
+            ),
         ));
     }
     cards

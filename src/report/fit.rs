@@ -64,7 +64,7 @@ struct FitSection {
 
 pub fn section(test: &Finished, overview: &Overview) -> Section {
     let (summary, fits) = (test.summary, &test.summary.hmm.0);
-    let caption = if summary.calibration.is_some() && !summary.settings.model.no_latent_factors {
+    let caption = if summary.used_latent_factors() {
         "The model sees scores that discount the noise which samples share across the genome, while the bars are the plain z \
          of sites.parquet. Bars that are wider than the curve, or shifted, point to such noise or to more change in one direction."
     } else {

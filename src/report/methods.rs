@@ -10,6 +10,7 @@ use crate::hmm::{Density, Model, Null};
 use crate::model::Scale;
 use crate::numeric::wavelet::Wavelet;
 use crate::posterior::Estimator;
+use crate::regions::{BLOCK_LOCI, WIDTHS};
 use crate::results::summary::Summary;
 use crate::settings::Prior;
 use crate::store::Kind;
@@ -67,7 +68,12 @@ fn model(test: &Finished) -> Vec<String> {
             .map(|column| format!("Each level of {column} had its own residual variance.")),
         when(
             is_default && summary.data == Kind::Counts,
-            "Samples were weighted by read depth, allowing for overdispersion.",
+            format!(
+                "Samples were weighted by read depth, allowing for overdispersion{}.",
+                summary
+                    .dispersion
+                    .map_or(String::new(), |own| format!(" of {}", words::rounded(own.into(), 2)))
+            ),
         ),
         when(is_default, "Each locus's variance was moderated towards a genome-wide trend."),
     ];
@@ -137,22 +143,35 @@ fn hmm(summary: &Summary) -> Vec<String> {
 fn regions(summary: &Summary) -> Vec<String> {
     let (thresholds, least) = (&summary.settings.thresholds, summary.settings.thresholds.min_loci());
     let least = if least > 1 { format!(" of at least {least} loci") } else { String::new() };
-    let found = match (&thresholds.regions, &summary.calibration) {
+    let scan = summary.calibration.as_ref().map(|own| own.scan.as_ref());
+    let found = match (&thresholds.regions, scan) {
         (Some(_), _) => format!(
             "The analysis tested {}{least}.",
             words::counted(summary.calls.candidates, "given region", "given regions")
         ),
-        (None, Some(_)) => {
-            format!("Regions{least} were found by scanning windows of neighbouring loci.")
-        }
-        (None, None) => {
-            format!("Regions were runs{least} that the Bayesian false discovery rate flagged.")
-        }
+        (None, Some(Some(scan))) => format!(
+            "Regions{least} were found by moderated tests of the samples' weighted means in windows. Blocks came from \
+             windows of {BLOCK_LOCI} loci up to a whole contig. Focal regions came from windows of 1 to {} loci with no gap over {} \
+             bases, tested against the level of any called block around them. The best windows were moved to the edges of \
+             their difference, and each kind of region has its own false discovery rate.",
+            WIDTHS[WIDTHS.len() - 1],
+            words::count(scan.gap as usize)
+        ),
+        (None, Some(None)) => format!("Regions{least} were found by scanning windows of neighbouring loci."),
+        (None, None) => format!("Regions were runs{least} that the Bayesian false discovery rate flagged."),
     };
     let sentences = [
         Some(found),
+        scan.flatten().filter(|scan| scan.is_arcsine).map(|scan| {
+            format!(
+                "Focal regions and loci were ranked by z-scores on the arcsine scale, none of which was allowed to exceed that of \
+                 the untransformed means {} {:.2}.",
+                if scan.allowance < 0.0 { "less" } else { "plus" },
+                scan.allowance.abs()
+            )
+        }),
         when(
-            summary.calibration.is_some() && !summary.settings.model.no_latent_factors,
+            summary.used_latent_factors(),
             "Regions and LIS were ranked on statistics that discount noise shared across the genome (latent factors); \
              differences, their intervals and the bands are not adjusted for it.",
         ),

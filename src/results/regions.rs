@@ -134,6 +134,8 @@ impl RegionTable {
         for (group, name) in mean_columns.iter().enumerate() {
             columns = columns.with(name, numbers(&|row| row.loci.sums[group] / row.region.loci.len() as f64));
         }
+        columns = columns
+            .with("kind", StringArray::from_iter_values(rows.iter().map(|row| row.region.kind.name())));
         if rows.iter().any(|row| row.interval.is_some()) {
             let names =
                 rows.iter().map(|row| row.interval.and_then(|own| own.name.as_deref()).unwrap_or("."));

@@ -1,6 +1,7 @@
 //! `summary.json`: a test's results in brief.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -13,9 +14,9 @@ use crate::input::ImportSettings;
 use crate::input::covariates::Covariate;
 use crate::model::Scale;
 use crate::model::study::Dropped;
-use crate::posterior::Priors;
+use crate::posterior::{Priors, RegionPosterior};
 use crate::progress::Warning;
-use crate::regions::{Comparison, Region};
+use crate::regions::{GlobalTest, Region, RegionKind};
 use crate::settings::Settings;
 use crate::store::{Input, Kind};
 use crate::text::words::{count, counted};
@@ -31,7 +32,10 @@ pub struct Calls {
     pub candidates: usize,
     /// The regions with q at most the level.
     pub regions: usize,
-    /// The loci in them.
+    /// The blocks among them.
+    #[serde(default)]
+    pub blocks: usize,
+    /// The loci in them, each counted once.
     pub region_loci: usize,
     /// The loci that SimBaS flags.
     pub simbas: usize,
@@ -48,10 +52,16 @@ impl Calls {
     /// From the regions, and the loci that SimBaS, the Bayesian FDR, LIS and BH flag.
     pub(crate) fn count(regions: &[Region], level: f64, [simbas, bfdr, lis, bh]: [usize; 4]) -> Self {
         let called = || regions.iter().filter(|region| region.q <= level);
-        let region_loci = called().map(|region| region.loci.len()).sum();
+        let mut places: Vec<_> = called().map(|region| &region.loci).collect();
+        places.sort_unstable_by_key(|loci| loci.start);
+        let add = |(sum, done): (usize, usize), loci: &&Range<usize>| {
+            (sum + loci.end.saturating_sub(done.max(loci.start)), done.max(loci.end))
+        };
+        let (region_loci, _) = places.iter().fold((0, 0), add);
         Self {
             candidates: regions.len(),
             regions: called().count(),
+            blocks: called().filter(|region| region.kind == RegionKind::Block).count(),
             region_loci,
             simbas,
             bfdr,
@@ -67,16 +77,76 @@ impl Calls {
 pub struct Calibrated {
     /// The relabellings, in words.
     pub description: String,
-    /// Their number.
+    /// Their number, for each section of the genome.
     pub relabellings: usize,
-    /// How many of them are distinct shuffles, and not rotations.
+    /// How many of them are shuffles, and not rotations.
     pub shuffles: usize,
     /// What a design this small can attain, if it is small.
     pub limit: Option<String>,
     /// The factor by which they widened the bands.
     pub band_widening: f32,
     /// The regions against theirs.
-    pub regions: Comparison,
+    pub regions: GlobalTest,
+    /// What the scan learnt of the data. Release 0.1.0 had another scan.
+    pub scan: Option<ScanSummary>,
+}
+
+/// What the scan learnt of the data.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScanSummary {
+    /// The groups' difference in spread, over that which a tenth of the relabellings reach.
+    pub spread_ratio: f32,
+    /// Whether it ranked on the arcsine scale, and not on the reported one.
+    pub is_arcsine: bool,
+    /// By how much a z on the arcsine scale was allowed to exceed that of the plain means.
+    pub allowance: f32,
+    /// The longest gap within a focal region, in bases.
+    pub gap: u32,
+    /// The least score of a focal candidate.
+    pub least_score: f32,
+    /// The shift of the whole genome, if there is one.
+    pub shift: Option<Shift>,
+}
+
+/// Blocks of one sign that hold over three quarters of the tested loci.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shift {
+    /// Their share of the loci.
+    pub share: f64,
+    /// Their mean difference.
+    pub diff: f64,
+}
+
+impl Shift {
+    /// The shift that the regions called at this `level` make among so many loci, if they make one.
+    pub(crate) fn find(
+        regions: &[Region],
+        posteriors: &[RegionPosterior],
+        level: f64,
+        loci: usize,
+    ) -> Option<Self> {
+        let blocks =
+            regions.iter().zip(posteriors).filter(|(own, _)| own.kind == RegionKind::Block && own.q <= level);
+        let of_sign = |sign: f32| {
+            let own = blocks.clone().filter(|(_, posterior)| posterior.mean * sign > 0.0);
+            let sizes = own.map(|(block, posterior)| (block.loci.len() as f64, f64::from(posterior.mean)));
+            let (held, sum) =
+                sizes.fold((0.0, 0.0), |(held, sum), (size, diff)| (held + size, sum + size * diff));
+            Self { share: held / loci as f64, diff: sum / held }
+        };
+        [-1.0, 1.0].map(of_sign).into_iter().find(|shift| shift.share > 0.75)
+    }
+
+    /// It in words.
+    pub fn describe(&self) -> String {
+        format!(
+            "The whole genome is shifted: blocks that differ by {:+.3} on average hold {:.0}% of the loci",
+            self.diff,
+            100.0 * self.share
+        )
+    }
 }
 
 /// One test's results in brief.
@@ -109,6 +179,11 @@ pub struct Summary {
     pub scale: Scale,
     /// The column whose levels have their own residual variances, as asked for or as the data require.
     pub variance_by: Option<String>,
+    /// The dispersion by which counts were weighted for their depth.
+    pub dispersion: Option<f32>,
+    /// The loci at which the search for the variance parameters did not converge.
+    #[serde(default)]
+    pub unconverged: usize,
     /// The multiple of `effect_sd` that the band spans on each side.
     pub band_critical_value: f32,
     /// The seed.
@@ -138,7 +213,8 @@ pub struct Summary {
 
 /// What a design can attain, if it has too few shuffles to reach the level by them alone.
 pub(crate) fn small_design(relabelling: &Relabelling, level: f64) -> Option<String> {
-    let (shuffles, least) = (relabelling.shuffles, 1.0 / (relabelling.shuffles + 1) as f64);
+    let shuffles = relabelling.shuffles()?;
+    let least = 1.0 / (shuffles + 1) as f64;
     (least > level).then(|| {
         format!(
             "This design is small: it has only {}, so shuffling alone cannot give a global p below \
@@ -155,27 +231,47 @@ impl Summary {
         files::read_json(&folder.join(SUMMARY))
     }
 
+    /// Whether regions and LIS were ranked without latent factors' noise, as release 0.1.0 did by default.
+    pub(crate) fn used_latent_factors(&self) -> bool {
+        self.calibration.as_ref().is_some_and(|own| own.scan.is_none())
+            && !self.settings.model.no_latent_factors
+    }
+
     /// The result, as lines for the user.
     pub fn describe(&self) -> Vec<String> {
-        let Calls { candidates, regions, region_loci, simbas, bfdr, lis, bh } = self.calls;
+        let Calls { candidates, regions, blocks, region_loci, simbas, bfdr, lis, bh } = self.calls;
         let called = match regions {
             0 => format!(
                 "no region passes; regions.tsv ranks {}",
                 counted(candidates, "candidate", "candidates")
             ),
             _ => format!(
-                "{} with {}",
+                "{} with {}{}",
                 counted(regions, "region", "regions"),
-                counted(region_loci, "locus", "loci")
+                counted(region_loci, "locus", "loci"),
+                if blocks > 0 {
+                    format!(", among them {}", counted(blocks, "block", "blocks"))
+                } else {
+                    String::new()
+                }
             ),
         };
         let lists = [(bh, "BH"), (Some(lis), "LIS"), (Some(bfdr), "Bayesian FDR"), (Some(simbas), "SimBaS")];
         let lists: Vec<_> =
             lists.iter().filter_map(|(loci, list)| Some(format!("{} by {list}", count((*loci)?)))).collect();
-        vec![
-            format!("{} at level {}: {called}", self.comparison, self.settings.thresholds.fdr()),
-            format!("  Single loci, in loci.tsv: {}", lists.join(", ")),
-        ]
+        let mut lines =
+            vec![format!("{} at level {}: {called}", self.comparison, self.settings.thresholds.fdr())];
+        if let Some(Calibrated { regions, description, scan, .. }) = &self.calibration {
+            lines.extend(
+                scan.iter().flat_map(|scan| scan.shift).map(|shift| format!("  {}", shift.describe())),
+            );
+            lines.push(format!(
+                "  The regions' global test: p = {:.4}, against {description}",
+                regions.p.max(1e-4)
+            ));
+        }
+        lines.push(format!("  Single loci, in loci.tsv: {}", lists.join(", ")));
+        lines
     }
 }
 

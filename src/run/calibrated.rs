@@ -1,7 +1,5 @@
 //! The calibrated lists: every tile scanned under the true labels and the relabellings.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
@@ -10,27 +8,25 @@ use super::lists::{Called, Lists};
 use super::plan::Test;
 use super::scans::ScanFolder;
 use crate::calibration::bands::Bands;
-use crate::calibration::lists::{LocusLists, Relabelled};
-use crate::calibration::relabellings;
 use crate::calibration::step_up::Ranking;
 use crate::design::Relabelling;
-use crate::disk::arrays::{Arrays, ArraysWriter};
+use crate::disk::arrays::ArraysWriter;
 use crate::disk::parallel::in_order;
 use crate::disk::sealed::Record;
 use crate::error::Result;
-use crate::genome::overlap;
-use crate::hmm::{Chains, HmmFits};
-use crate::input::covariates::Covariate;
+use crate::hmm::{Chains, Covariate, HmmFits};
+use crate::model::{LocusModel, Scale};
 use crate::progress::Progress;
-use crate::regions::scan::{Counts, Pick, ScanPriors, Scanned, Scanner};
-use crate::regions::{self, Comparison, Region};
-use crate::results::summary::{Calibrated, small_design};
+use crate::regions::{self, FocalPlan, Region, ScanPriors, Scanned, Scanner};
+use crate::results::summary::{Calibrated, ScanSummary, Shift, small_design};
+use crate::store::Kind;
 
 pub(super) struct CalibratedLists;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct ScanPlan {
     priors: ScanPriors,
+    focal: FocalPlan,
     hmm: HmmFits,
     covariates: Vec<Covariate>,
 }
@@ -39,7 +35,7 @@ impl Record for ScanPlan {
     const FORMAT: &'static str = "methwave-scan";
 }
 
-/// A test's scan under one set of relabellings and one δ.
+/// A test's scan at one level and one δ.
 struct Scan<'a> {
     test: &'a Test<'a>,
     thresholds: &'a Thresholds,
@@ -48,25 +44,29 @@ struct Scan<'a> {
     plan: ScanPlan,
 }
 
-fn scanner<'a>(test: &'a Test, relabelling: &'a Relabelling) -> Result<Scanner<'a>> {
-    Scanner::new(&test.study, relabelling, &test.locus.contrast, &test.plan.variances)
-}
-
 impl<'a> Scan<'a> {
-    /// Reads the scan's priors and HMM, or fits them if they are not on disk.
+    /// Reads the scan's priors, blocks and HMM, or finds them if they are not on disk.
     fn open(test: &'a Test<'a>, thresholds: &'a Thresholds) -> Result<Self> {
-        let settings = test.run.settings();
-        let relabelling =
-            test.design.relabel(&test.locus.contrast, relabellings(thresholds.fdr()), settings.model.seed)?;
+        let (settings, contrast) = (test.run.settings(), &test.locus.contrast);
+        let relabelling = test.design.relabel(contrast, thresholds.fdr(), settings.model.seed)?;
         let (folder, plan) = ScanFolder::open(test, &CalibratedLists.key(thresholds), || {
-            let (scanner, covariates) = (scanner(test, &relabelling)?, test.run.covariates()?);
-            let priors = scanner.fit_priors(&test.study.subsample(), !settings.model.no_latent_factors)?;
-            let prepared = scanner.prepare(priors.clone());
-            let hmm = Chains::new(&test.study, covariates)
-                .fit(&settings.hmm, &|loci| prepared.observed_scores(loci))?;
-            Ok(ScanPlan { priors, hmm, covariates: covariates.terms().to_vec() })
+            let scanner = Scanner::new(&test.study, &relabelling, contrast, thresholds.fdr(), None)?;
+            let covariates = test.run.covariates()?;
+            let hmm =
+                Chains::new(&test.study, covariates).fit(&settings.hmm, &|loci| scanner.z_scores(loci))?;
+            Ok(ScanPlan {
+                focal: scanner.plan()?,
+                priors: scanner.priors,
+                hmm,
+                covariates: covariates.terms().to_vec(),
+            })
         })?;
         Ok(Self { test, thresholds, relabelling, folder, plan })
+    }
+
+    fn scanner(&self) -> Result<Scanner<'_>> {
+        let (test, priors) = (self.test, Some(self.plan.priors.clone()));
+        Scanner::new(&test.study, &self.relabelling, &test.locus.contrast, self.thresholds.fdr(), priors)
     }
 
     /// Scans those of these tiles that are not done.
@@ -76,80 +76,31 @@ impl<'a> Scan<'a> {
             return Ok(());
         }
         let chains = Chains::new(&test.study, test.run.covariates()?).with(&self.plan.hmm);
-        let scanner = scanner(test, &self.relabelling)?;
-        let (prepared, delta) = (scanner.prepare(self.plan.priors.clone()), self.thresholds.delta() as f32);
+        let (scanner, single) = (self.scanner()?, Some((&chains, self.thresholds.delta() as f32)));
         self.folder.complete("Relabelling", &tiles, progress, |tile| {
-            Ok(encode(prepared.scan(test.tile(tile), &chains, delta)?, test.tile(tile).start))
+            let Scanned { candidates, nulls, scores, null_loci } =
+                scanner.scan(test.tile(tile), 0..scanner.rounds().0, (&self.plan.focal, 1), single)?;
+            let mut arrays = ArraysWriter::default();
+            arrays.add("size", scores.size).add("excess", scores.excess).add("lis", scores.lis);
+            arrays.add_json("counts", &(candidates, nulls, null_loci));
+            Ok(arrays)
         })
     }
 
-    /// The tiles' counts and LIS, and the loci at which regions must end.
-    fn merge(&self) -> Result<(Counts, Ranking, Vec<usize>)> {
-        let (mut counts, mut lis, mut breaks) = (Counts::default(), Ranking::default(), Vec::new());
+    /// What the tiles add up to, and the ranking of their LIS.
+    fn merge(&self) -> Result<(Scanned, Ranking)> {
+        let (mut all, mut lis) = (Scanned::default(), Ranking::default());
         let read = |&tile: &usize| {
-            let scanned = self.folder.tile(tile)?;
-            Ok((self.test.tile(tile).start, scanned.json("counts")?, scanned))
+            let arrays = self.folder.tile(tile)?;
+            let (candidates, nulls, null_loci) = arrays.json("counts")?;
+            Ok((Scanned { candidates, nulls, null_loci, scores: Default::default() }, arrays))
         };
-        in_order(&self.test.tiles(), read, |(start, own, scanned)| {
-            counts.merge(&own);
-            lis.add_rounded(scanned.get("lis")?);
-            breaks.extend(scanned.get::<u32>("breaks")?.iter().map(|&locus| start + locus as usize));
+        in_order(&self.test.tiles(), read, |(own, arrays)| {
+            all.merge(own);
+            lis.add_rounded(arrays.get("lis")?);
             Ok(())
         })?;
-        breaks.push(self.test.study.genome.loci());
-        Ok((counts, lis, breaks))
-    }
-
-    /// Passes `take` a scanned tile's picks.
-    fn picks(&self, tile: usize, columns: &Arrays, mut take: impl FnMut(&Pick)) -> Result<()> {
-        let start = self.test.tile(tile).start;
-        let shapes = columns.get::<u8>("pick_width")?.iter().zip(columns.get::<u8>("pick_flags")?);
-        let places = columns.get::<u16>("pick_track")?.iter().zip(columns.get::<u32>("pick_first")?);
-        for (((&track, &first), (&width, &flags)), &score) in
-            places.zip(shapes).zip(columns.get("pick_score")?)
-        {
-            take(&Pick {
-                track,
-                first: start + first as usize,
-                width,
-                behind: flags >> 2,
-                is_methylated: flags & 2 == 2,
-                rises: flags & 1 == 1,
-                score,
-            });
-        }
-        Ok(())
-    }
-
-    /// The scan's regions, calibrated and then refined.
-    fn regions(&self, breaks: &[usize]) -> Result<(Vec<Region>, Comparison)> {
-        let (test, min_loci) = (self.test, self.thresholds.min_loci());
-        let picks = |take: &mut (dyn FnMut(&Pick) + Send)| {
-            let read = |&tile: &usize| Ok((tile, self.folder.tile(tile)?));
-            in_order(&test.tiles(), read, |(tile, scanned)| self.picks(tile, &scanned, &mut *take))
-        };
-        let (found, comparison) =
-            regions::find(&picks, test.study.genome.loci(), &self.relabelling, min_loci)?;
-
-        let mut open: Vec<(usize, Arrays)> = Vec::new();
-        let terms: regions::Terms = &mut |loci: Range<usize>| {
-            let (first, mut terms) = (loci.start / test.plan.tile_loci, Vec::with_capacity(loci.len()));
-            for tile in first..loci.end.div_ceil(test.plan.tile_loci) {
-                if !open.iter().any(|(own, _)| *own == tile) {
-                    open.retain(|(own, _)| own.abs_diff(tile) < 2);
-                    open.push((tile, self.folder.tile(tile)?));
-                }
-                for (_, scanned) in open.iter().filter(|(own, _)| *own == tile) {
-                    let rows = overlap(&loci, &test.tile(tile));
-                    let (roots, masses) = (scanned.get::<f32>("root")?, scanned.get::<f32>("mass")?);
-                    terms.extend(rows.map(|row| (roots[row], masses[row])));
-                }
-            }
-            Ok(terms)
-        };
-        let mut regions = regions::refine(found, self.thresholds.fdr(), breaks, terms)?;
-        regions.retain(|region| region.loci.len() >= min_loci);
-        Ok((regions, comparison))
+        Ok((all, lis))
     }
 }
 
@@ -173,63 +124,54 @@ impl Lists for CalibratedLists {
             let scan = Scan::open(test, draws.thresholds)?;
             scan.complete(&test.tiles(), progress).map(|()| scan)
         })?;
-        let started = std::time::Instant::now();
+        let (started, level, contrast) =
+            (std::time::Instant::now(), draws.thresholds.fdr(), &test.locus.contrast);
         progress.begin("Ranking", 1);
-        let (counts, lis, breaks) = scan.merge()?;
-        let (mut regions, mut comparison) = scan.regions(&breaks)?;
-        let (floor, relabelling, level) = (comparison.floor, &scan.relabelling, draws.thresholds.fdr());
-        if let Some(given) = given {
-            let scanner = scanner(test, relabelling)?;
-            regions = given;
-            comparison = regions::test_given(
-                &scanner.prepare(scan.plan.priors.clone()),
-                relabelling,
-                &mut regions,
-                progress,
-            )?;
-        }
+        let (scanner, (scanned, lis)) = (scan.scanner()?, scan.merge()?);
+        let everywhere =
+            scanner.focal_regions(&scan.plan.focal, 1, Some((scanned.candidates, scanned.nulls)))?;
+        let loci = scanner.locus_lists(
+            &scanned.null_loci,
+            Bands::new(draws.archive.maxima()),
+            &lis,
+            everywhere.test.p,
+        );
+        let list = match given {
+            Some(given) => scanner.test_given(given)?,
+            None => scanner.with_blocks(&scan.plan.focal, everywhere, draws.thresholds.min_loci())?,
+        };
         test.run.record_time("regions", started);
 
-        let (posteriors, beyond) = draws.read(&regions, progress)?;
-        let bands = Bands::new(draws.archive.maxima()).widened(&counts.maxima, draws.largest, level);
-        let [beyond_delta, by_lis] = [&counts.beyond_delta, &counts.lis]
-            .map(|tally| tally.calibrate_from(relabelling.counted(), relabelling.nulls(), 0.0));
+        let (mut posteriors, beyond) = draws.read(&list.regions, progress)?;
+        if contrast.directions.len() > 1 {
+            let has_proportions = test.run.store.kind() != Kind::Signal;
+            let model = LocusModel::new(&test.design, contrast.clone(), Scale::Identity, has_proportions)?;
+            regions::overall_sizes(&test.study, &model, &list.regions, level, &mut posteriors)?;
+        }
+        let ((shuffles, rotations), ScanPriors { spread_ratio, allowance, gap, .. }) =
+            (scan.relabelling.tracks(list.rounds), scanner.priors.clone());
+        let shift = Shift::find(&list.regions, &posteriors, level, test.study.genome.loci());
         let calibration = Some(Calibrated {
-            description: relabelling.description.clone(),
-            relabellings: relabelling.nulls(),
-            shuffles: relabelling.shuffles,
-            limit: small_design(relabelling, level),
-            band_widening: bands.widening,
-            regions: comparison,
+            description: scan.relabelling.describe(Some(list.rounds)),
+            relabellings: shuffles + rotations,
+            shuffles,
+            limit: small_design(&scan.relabelling, level),
+            band_widening: loci.bands.widening,
+            regions: list.test,
+            scan: Some(ScanSummary {
+                spread_ratio,
+                is_arcsine: scanner.ranks_on_arcsine(),
+                allowance,
+                gap,
+                least_score: scan.plan.focal.least_score,
+                shift,
+            }),
         });
-        let relabelled = Some(Relabelled { beyond_delta, lis: by_lis, floor });
-        let loci = LocusLists { bands, lis: lis.q_values(), relabelled };
         let Scan { folder: scan, plan: ScanPlan { hmm, covariates, .. }, .. } = scan;
-        Ok(Called { regions, posteriors, beyond, loci, scan, hmm, covariates, calibration })
+        Ok(Called { regions: list.regions, posteriors, beyond, loci, scan, hmm, covariates, calibration })
     }
 
     fn key(&self, thresholds: &Thresholds) -> String {
-        format!("{}-{:08x}", relabellings(thresholds.fdr()), (thresholds.delta() as f32).to_bits())
+        format!("{:08x}-{:08x}", (thresholds.fdr() as f32).to_bits(), (thresholds.delta() as f32).to_bits())
     }
-}
-
-fn encode(
-    Scanned { lis, beyond_delta, root, mass, breaks, picks, counts }: Scanned,
-    start: usize,
-) -> ArraysWriter {
-    let mut columns = ArraysWriter::default();
-    columns
-        .add("lis", lis)
-        .add("beyond_delta", beyond_delta)
-        .add("root", root)
-        .add("mass", mass)
-        .add_json("counts", &counts);
-    columns.add("breaks", breaks.iter().map(|locus| (locus - start) as u32).collect());
-    columns.add("pick_track", picks.iter().map(|pick| pick.track).collect());
-    columns.add("pick_first", picks.iter().map(|pick| (pick.first - start) as u32).collect());
-    columns.add("pick_width", picks.iter().map(|pick| pick.width).collect());
-    let flags = |pick: &Pick| pick.behind << 2 | u8::from(pick.is_methylated) << 1 | u8::from(pick.rises);
-    columns.add("pick_flags", picks.iter().map(flags).collect());
-    columns.add("pick_score", picks.iter().map(|pick| pick.score).collect());
-    columns
 }

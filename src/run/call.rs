@@ -7,6 +7,7 @@ use super::draws::Draws;
 use super::folder::{self, SUMMARY, TILES};
 use super::lists::Called;
 use super::plan::Test;
+use super::sites::Written;
 use super::tiles::tile_file;
 use super::{Calls, Settings, Summary, Thresholds, sites};
 use crate::disk::files::{self, AtomicFile};
@@ -14,7 +15,7 @@ use crate::disk::sealed::seal_path;
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::posterior::Archive;
-use crate::progress::{Progress, WarningLog};
+use crate::progress::{Progress, Warning, WarningLog};
 use crate::regions::Region;
 use crate::results::build;
 use crate::results::means;
@@ -32,6 +33,15 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     };
     check_finished(test)?;
     let draws = Draws::finish(test, thresholds)?;
+    if draws.unsettled > test.study.genome.loci() / 100 {
+        let text = format!(
+            "the variances of the random terms did not converge at {} of {} loci, whose `p` and `effect_sd` are approximate; \
+             a simpler design may fit",
+            draws.unsettled,
+            test.study.genome.loci()
+        );
+        progress.warn(&Warning::new("unconverged", text));
+    }
     let given = given.map(|given| locate(&draws.archive, given, thresholds.min_loci(), progress));
     let (intervals, given) = given.transpose()?.unzip();
     let called = run.lists().call(test, &draws, given, progress)?;
@@ -58,8 +68,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     run.record_time("tables", started);
     build::doubts(annotation, &run.store)?.iter().for_each(|warning| progress.warn(warning));
 
-    let summary =
-        summary(test, &draws, &called, Calls::count(&called.regions, level, written.flagged), progress);
+    let summary = summary(test, &draws, &called, &written, progress);
     commit(test, written.files.into_iter().chain(tables), &summary)?;
     called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
     summary.describe().iter().for_each(|line| progress.note(line));
@@ -88,7 +97,7 @@ fn locate(
     let (all, located) = (intervals.len(), archive.locate(&intervals)?);
     let kept = intervals.into_iter().zip(located).filter(|(_, loci)| loci.len() >= min_loci.max(1));
     let (intervals, regions): (Vec<_>, Vec<_>) =
-        kept.map(|(interval, loci)| (interval, Region::new(loci, 0.0, true))).unzip();
+        kept.map(|(interval, loci)| (interval, Region::new(loci))).unzip();
     let too_few = if min_loci > 1 {
         format!("under --min-loci {min_loci} tested loci")
     } else {
@@ -105,7 +114,7 @@ fn locate(
     Ok((intervals, regions))
 }
 
-fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls, log: &WarningLog) -> Summary {
+fn summary(test: &Test, draws: &Draws, called: &Called, written: &Written, log: &WarningLog) -> Summary {
     let (run, contrast, bands) = (test.run, &test.locus.contrast, &called.loci.bands);
     let names =
         |samples: &[usize]| samples.iter().map(|&sample| run.identity.data.samples[sample].clone()).collect();
@@ -114,8 +123,8 @@ fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls, log: &Warn
         test: contrast.name.clone(),
         comparison: contrast.description.clone(),
         groups: contrast.groups.iter().map(|group| (group.name.clone(), names(&group.samples))).collect(),
-        global_p: bands.simbas(draws.largest),
-        calls,
+        global_p: written.global_p,
+        calls: Calls::count(&called.regions, draws.thresholds.fdr(), written.flagged),
         samples: run.samples.len(),
         loci: test.study.genome.loci(),
         contigs: test.study.genome.names.len(),
@@ -123,6 +132,8 @@ fn summary(test: &Test, draws: &Draws, called: &Called, calls: Calls, log: &Warn
         data: run.store.kind(),
         scale: test.locus.scale,
         variance_by: test.design.variance_groups.as_ref().map(|groups| groups.name.clone()),
+        dispersion: test.study.dispersion.filter(|_| run.store.kind() == Kind::Counts),
+        unconverged: draws.unsettled,
         band_critical_value: bands.critical(draws.thresholds.fdr()),
         seed: run.settings().model.seed,
         settings: Settings { thresholds: draws.thresholds.clone(), ..run.settings().clone() },

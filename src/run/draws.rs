@@ -21,8 +21,8 @@ pub(super) struct Draws<'a> {
     test: &'a Test<'a>,
     pub thresholds: &'a Thresholds,
     pub archive: Archive,
-    /// The largest |mean| / sd.
-    pub largest: f32,
+    /// The loci whose fits did not converge.
+    pub unsettled: usize,
 }
 
 /// Each locus's count of draws beyond δ, in a temporary file, with their ranking.
@@ -48,18 +48,19 @@ impl Beyond {
 impl<'a> Draws<'a> {
     /// Completes the archive of a test whose tiles are all fitted.
     pub fn finish(test: &'a Test, thresholds: &'a Thresholds) -> Result<Self> {
-        let (mut extent, mut largest) = (Extent::default(), 0.0_f32);
+        let (mut extent, mut unsettled) = (Extent::default(), 0);
         let read = |&tile: &usize| {
             let fitted = test.fitted(tile)?;
-            Ok((fitted.json("extent")?, fitted.get::<f32>("largest")?[0]))
+            // Release 0.1.0 did not count them.
+            Ok((fitted.json("extent")?, fitted.get::<u32>("unsettled").map_or(0, |count| count[0] as usize)))
         };
-        in_order(&test.tiles(), read, |(own, size)| {
+        in_order(&test.tiles(), read, |(own, count)| {
             extent.merge(&own);
-            largest = largest.max(size);
+            unsettled += count;
             Ok(())
         })?;
         let archive = test.layout().finish(&test.folder.join(POSTERIOR), extent)?;
-        Ok(Self { test, thresholds, archive, largest })
+        Ok(Self { test, thresholds, archive, unsettled })
     }
 
     /// The regions' posteriors.

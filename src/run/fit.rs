@@ -31,11 +31,11 @@ fn fit_tile(test: &Test, layout: &Layout, tile: usize) -> Result<()> {
     let (extent, beyond) = layout.write_tile(&test.folder.join(POSTERIOR), tile, &margins, &recipe, delta)?;
 
     let own = loci.start - recipe.start..loci.end - recipe.start;
-    let largest = margins.mean.iter().zip(&margins.sd).map(|(mean, sd)| mean.abs() / sd).fold(0.0, f32::max);
+    let unsettled = fits.unsettled[own.clone()].iter().filter(|&&flag| flag > 0.0).count();
     let mut columns = ArraysWriter::default();
     columns
         .add_json("extent", &extent)
-        .add("largest", vec![largest])
+        .add("unsettled", vec![unsettled as u32])
         .add("beyond", beyond)
         .add("diff", layout.link.differences(&margins));
     columns.add("pos", margins.positions).add("effect", margins.mean).add("effect_sd", margins.sd);

@@ -9,17 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::folder::{self, TILES};
 use super::tiles::tile_file;
 use super::{Prior, Run, Settings};
-use crate::calibration::relabellings;
-use crate::design::{Contrast, Design, Factor, GroupNoise};
+use crate::design::{Contrast, Design, Factor};
 use crate::disk::arrays::{Arrays, ArraysWriter};
 use crate::disk::sealed::{Record, descend};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::model::study::{self, Dropped, Study};
-use crate::model::{Equations, LocusModel};
+use crate::model::{Equations, LocusModel, fit_dispersion};
 use crate::numeric::wavelet::Transform;
 use crate::posterior::{FunctionalModel, Layout, Priors};
-use crate::progress::Progress;
+use crate::progress::{Progress, Warning};
 use crate::results::summary::small_design;
 use crate::store::Kind;
 
@@ -34,8 +33,14 @@ pub(super) struct Plan {
     pub priors: Priors,
     /// The groups that were found to need their own residual variances.
     pub unequal_groups: Option<Factor>,
-    /// Each sample's relative variance, if groups have their own.
-    pub variances: Vec<f64>,
+    /// The dispersion of counts.
+    #[serde(default = "first_dispersion")]
+    pub dispersion: f32,
+}
+
+/// The dispersion that release 0.1.0 used and did not record.
+fn first_dispersion() -> f32 {
+    0.05
 }
 
 impl Record for Plan {
@@ -92,11 +97,10 @@ pub(super) fn check(
         contrast.description,
         groups.join(", ").trim()
     ));
-    let relabelling =
-        design.relabel(contrast, relabellings(settings.thresholds.fdr()), settings.model.seed)?;
+    let relabelling = design.relabel(contrast, settings.thresholds.fdr(), settings.model.seed)?;
     let method = settings.model.method();
     if method.is_calibrated {
-        progress.note(&format!("Calibration: {}", relabelling.description));
+        progress.note(&format!("Calibration: {}", relabelling.describe(None)));
         small_design(&relabelling, settings.thresholds.fdr()).inspect(|warning| progress.note(warning));
     }
     method.estimator.check(design, contrast)
@@ -110,8 +114,13 @@ impl<'a> Test<'a> {
         Ok(Self {
             run,
             folder: run.folder.join(&run.identity.tests[test]),
+            study: Study::new(
+                &run.store,
+                &run.samples,
+                kept,
+                model.method().estimator.weighs_depth().then_some(plan.dispersion),
+            ),
             plan,
-            study: Study::new(&run.store, &run.samples, kept, model.method().estimator.weighs_depth()),
             locus: LocusModel::new(
                 &design,
                 contrast.clone(),
@@ -119,7 +128,7 @@ impl<'a> Test<'a> {
                 kind != Kind::Signal,
             )?,
             transform: Transform::new(model.wavelet, model.depth),
-            sees_random_effects: design.relabel(contrast, 0, model.seed)?.sees_random_effects,
+            sees_random_effects: design.relabel(contrast, 1.0, model.seed)?.sees_random_effects,
             design,
             origin: 0,
         })
@@ -216,7 +225,7 @@ impl<'a> Test<'a> {
             None => Self::open(run, test)?,
             Some((plan, kept)) => {
                 ArraysWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
-                let mut test = Self::new(run, test, plan, kept)?.with_variances(test)?;
+                let mut test = Self::new(run, test, plan, kept)?.with_noise(test, progress)?;
                 let model = &run.settings().model;
                 test.plan.priors =
                     test.model().fit_priors(model.prior == Prior::SpikeSlab, model.compress)?;
@@ -233,14 +242,29 @@ impl<'a> Test<'a> {
         Ok(test)
     }
 
-    /// Gives each of the `index`th test's groups its own variance if a pooled one would be too small.
-    fn with_variances(self, index: usize) -> Result<Self> {
-        let Some(GroupNoise { found, variances }) = self.model().group_noise(&self.design)? else {
+    /// Fits the `index`th test's dispersion, and gives each group its own variance if a pooled one misleads.
+    fn with_noise(mut self, index: usize, progress: &dyn Progress) -> Result<Self> {
+        if self.study.dispersion.is_some() && self.run.store.kind() == Kind::Counts {
+            self.plan.dispersion = fit_dispersion(&mut self.study, &self.locus)?;
+        }
+        let Some(groups) = self.model().unequal_groups(&self.design)? else { return Ok(self) };
+        let mut design = self.design.clone();
+        design.variance_groups = Some(groups.clone());
+        if let Err(reason) = Equations::new(&design) {
+            let text = format!(
+                "the levels of {} are unequally noisy, but must share one residual variance, so each locus's `p` and \
+                 `effect_sd` are only approximate: {reason}",
+                groups.name
+            );
+            progress.warn(&Warning::new("pooled_variance", text));
             return Ok(self);
-        };
-        let plan = Plan { unequal_groups: found, variances, ..self.plan.clone() };
-        // Only the limit on variance parameters can refuse it.
-        Ok(Self::new(self.run, index, plan, self.study.kept().to_vec()).unwrap_or(self))
+        }
+        Self::new(
+            self.run,
+            index,
+            Plan { unequal_groups: Some(groups), ..self.plan.clone() },
+            self.study.kept().to_vec(),
+        )
     }
 
     pub fn model(&self) -> FunctionalModel<'_> {

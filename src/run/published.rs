@@ -46,7 +46,7 @@ fn decode(test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<(Scan
         let chains = Chains::new(&test.study, test.run.covariates()?).with(&plan.hmm);
         folder.complete("Decoding the HMM", &pending, progress, |tile| {
             let mut arrays = ArraysWriter::default();
-            arrays.add("lis", chains.lis(test.tile(tile), &scores)?).add::<f32>("beyond_delta", Vec::new());
+            arrays.add("lis", chains.lis(test.tile(tile), &scores)?);
             Ok(arrays)
         })?;
     }

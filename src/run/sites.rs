@@ -28,12 +28,15 @@ pub(super) struct Written {
     pub regions: Vec<RegionLoci>,
     /// The loci that SimBaS, the Bayesian FDR, LIS and BH flag.
     pub flagged: [usize; 4],
+    /// The least SimBaS.
+    pub global_p: f64,
 }
 
 struct TileRows {
     /// The sites, and then the variances if they are wanted.
     tables: Vec<RecordBatch>,
     flagged: [usize; 4],
+    global_p: f64,
     regions: Vec<(usize, RegionLoci)>,
 }
 
@@ -53,6 +56,7 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
     let (mut regions, mut flagged) = (vec![RegionLoci::default(); loci.len()], [0; 4]);
     let names = [FILE].into_iter().chain(test.run.settings().model.variances.then_some("variances.parquet"));
     let mut tables: Vec<_> = names.map(|name| SiteWriter::new(&test.folder.join(name))).collect();
+    let mut global_p = 1.0_f64;
     progress.begin("Writing the tables", touching.len() as u64);
     let adjusted =
         Adjusted::new(&test.folder, touching.len(), |tile| Ok(test.fitted(tile)?.get("z")?.to_vec()))?;
@@ -63,6 +67,7 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
         tables.iter_mut().zip(&rows.tables).try_for_each(|(table, batch)| table.write_batch(batch))?;
         flagged.iter_mut().zip(rows.flagged).for_each(|(sum, count)| *sum += count);
         rows.regions.iter().for_each(|(region, part)| regions[*region].merge(part));
+        global_p = global_p.min(rows.global_p);
         progress.advance(1);
         Ok(())
     })?;
@@ -75,7 +80,7 @@ pub(super) fn write(test: &Test, called: &Called, level: f64, progress: &dyn Pro
         progress.warn(&Warning::new("loci_cut", text));
     }
     files.push(list);
-    Ok(Written { files, regions, flagged })
+    Ok(Written { files, regions, flagged, global_p })
 }
 
 /// A finished test's `sites.parquet` and `loci.tsv` with the run's annotation, yet to be moved into place.
@@ -111,9 +116,12 @@ fn rows(
     let (effect, sd, z) =
         (fitted.get::<f32>("effect")?, fitted.get::<f32>("effect_sd")?, fitted.get::<f32>("z")?);
     let (margins, critical) = (|| effect.iter().zip(sd), lists.bands.critical(level));
-    let simbas: Vec<f64> = margins().map(|(effect, sd)| lists.bands.simbas(effect.abs() / sd)).collect();
+    let mut simbas: Vec<f64> = margins().map(|(effect, sd)| lists.bands.simbas(effect.abs() / sd)).collect();
     let (prob_delta, mut bfdr_q) = called.beyond.read(loci.clone()).at(&test.folder)?;
-    lists.calibrate_bfdr(&mut bfdr_q, scanned.get("beyond_delta")?);
+    if lists.relabelled.is_some() {
+        lists.calibrate_simbas(&mut simbas, scanned.get("size")?);
+        lists.calibrate_bfdr(&mut bfdr_q, scanned.get("excess")?);
+    }
     let lis = scanned.get::<f32>("lis")?;
     let lis_q: Vec<f64> = lis.iter().map(|&lis| lists.lis_q(lis)).collect();
     let (bh_q, probes) = (adjusted.of_part(tile, z)?, test.study.probes(loci.clone())?);
@@ -141,13 +149,20 @@ fn rows(
     let samples =
         Int32Array::from_iter_values(fitted.get::<u32>("n_samples")?.iter().map(|&count| count as i32));
     let places = NamedColumns::of_loci(test.study.genome.chroms(loci.clone()).collect(), positions, probes);
-    let band = |critical: f32| margins().map(|(effect, sd)| effect + critical * sd).collect::<Vec<_>>();
+    // A band holds zero wherever the relabellings do not confirm its SimBaS.
+    let band = |side: f32| -> Vec<f32> {
+        let ends = margins().map(|(effect, sd)| effect + side * critical * sd);
+        ends.zip(&simbas)
+            .map(|(end, &simbas)| if simbas > level && end * side < 0.0 { 0.0 } else { end })
+            .collect()
+    };
+    let global_p = simbas.iter().copied().fold(1.0, f64::min);
     let sites = (places.clone().with("n_samples", samples))
         .singles("effect", effect)
         .singles("effect_sd", sd)
         .singles("diff", fitted.get("diff")?)
-        .singles("band_low", band(-critical))
-        .singles("band_high", band(critical))
+        .singles("band_low", band(-1.0))
+        .singles("band_high", band(1.0))
         .singles("z", z)
         .doubles("p", z.iter().map(|&z| p_value(z)).collect())
         .doubles("simbas", simbas)
@@ -166,5 +181,5 @@ fn rows(
         tables.push(variances);
     }
     let tables = tables.into_iter().map(NamedColumns::batch).collect::<Result<_, _>>().at(&test.folder)?;
-    Ok(TileRows { tables, flagged, regions })
+    Ok(TileRows { tables, flagged, global_p, regions })
 }

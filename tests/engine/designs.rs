@@ -130,13 +130,13 @@ fn paired_differences_are_the_one_sample_t_test() {
 #[test]
 fn relabellings_respect_the_design() {
     let expected = [
-        ("two groups", "63 permutations of samples"),
-        ("paired", "63 permutations of samples within subject"),
-        ("between subjects", "63 permutations of levels of subject"),
-        ("nested", "63 permutations of levels of batch:subject within batch"),
-        ("crossed", "63 permutations of samples within subject"),
-        ("random slope", "63 sign flips of whole levels of subject"),
-        ("unequal variances", "63 sign flips of samples"),
+        ("two groups", "permutations of samples"),
+        ("paired", "permutations of samples within subject"),
+        ("between subjects", "permutations of levels of subject"),
+        ("nested", "permutations of levels of batch:subject within batch"),
+        ("crossed", "permutations of samples within subject"),
+        ("random slope", "sign flips of whole levels of subject"),
+        ("unequal variances", "permutations of samples"),
     ];
     for (name, description) in expected {
         let layout = Layout::named(name);
@@ -147,10 +147,12 @@ fn relabellings_respect_the_design() {
             &DesignData::read(settings, &Sheet::read(&study.settings.samples).unwrap()).unwrap(),
         )
         .unwrap();
-        let relabelling = design.relabel(&design.contrasts(settings).unwrap()[0], 63, 1).unwrap();
-        assert_eq!(relabelling.description, description);
-        for labelling in &relabelling.labellings {
-            let of_sample = |sample: usize| labelling[0][relabelling.unit_of[sample]];
+        let relabelling = design.relabel(&design.contrasts(settings).unwrap()[0], 0.05, 1).unwrap();
+        let described = relabelling.describe(None);
+        assert!(described.trim_end_matches(", and random rotations").ends_with(description), "{described}");
+        for labelling in &relabelling.draw(0, 0).directions {
+            let unit_of = |sample| relabelling.units.iter().position(|unit| unit.contains(&sample)).unwrap();
+            let of_sample = |sample: usize| labelling[0][unit_of(sample)];
             let subject_sum = |subject| {
                 (0..layout.samples())
                     .filter(|&sample| layout.subject[sample] == subject)

@@ -151,6 +151,7 @@ fn an_uncovered_sample_counts_for_nothing() {
             .map(fields)
             .collect::<Vec<_>>()
     };
+    let dispersion = f64::from(run.summary.dispersion.unwrap());
     let groups = [[1, 3, 5], [2, 4, 6]].map(|samples| samples.map(counts).concat());
     assert!(
         run.summary.dropped.too_few_samples > 0
@@ -163,7 +164,7 @@ fn an_uncovered_sample_counts_for_nothing() {
             let weighted = rows
                 .iter()
                 .filter(|row| row[0] == position)
-                .map(|[_, m, u]| (m / (m + u), (m + u) / (1.0 + 0.05 * (m + u - 1.0))));
+                .map(|[_, m, u]| (m / (m + u), (m + u) / (1.0 + dispersion * (m + u - 1.0))));
             weighted.fold([0.0; 3], |[sum, total, count], (value, weight)| {
                 [sum + weight * value, total + weight, count + 1.0]
             })
@@ -246,4 +247,16 @@ fn one_true_region_does_not_carry_the_other_given_ones() {
         (calls.regions - 1) as f64 / calls.regions as f64
     };
     assert!(mean((0..30).map(false_calls)) < 0.1);
+}
+
+#[test]
+fn variances_that_cannot_be_separated_are_a_warning() {
+    let kinds = |run: Finished| run.summary.warnings.into_iter().map(|own| own.kind).collect::<Vec<_>>();
+    // Fourteen groups would need more variances than can be fitted. The small last one is noisy.
+    let sheet: String = (0..81).map(|i| format!("s{i},g{}x\n", i / 6)).collect();
+    let mut noise = Noise::new(1);
+    let row = |_| (0..81).map(|i| 0.5 + noise.normal() * if i < 78 { 0.01 } else { 0.08 }).collect();
+    let values: Vec<_> = (0..600).map(row).collect();
+    let study = Study::of_matrix(&format!("sample,group\n{sheet}"), &values, "~ group", "group");
+    assert!(kinds(study.run("run", |_| ())).iter().any(|kind| kind == "pooled_variance"));
 }

@@ -7,6 +7,8 @@ mod coverage;
 mod designs;
 mod gibbs;
 mod lists;
+mod plain_scan;
 mod references;
+mod regions;
 mod sampler;
 mod study;

@@ -28,6 +28,10 @@ impl Noise {
         self.0.sample(StandardNormal)
     }
 
+    pub fn uniform(&mut self) -> f64 {
+        self.0.random()
+    }
+
     pub fn normals(&mut self, count: usize) -> Vec<f64> {
         (0..count).map(|_| self.normal()).collect()
     }

@@ -9,13 +9,14 @@ from pathlib import Path
 import pandas
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
+ACCURACY = Path(os.environ["METHWAVE_SHARED"]) / "accuracy"
 
 
-def score(caller, kind, seeds):
-    folder = Path(os.environ["METHWAVE_SHARED"]) / "accuracy"
+def score(caller, kind, seeds, only=None):
     binary = os.environ["METHWAVE_BIN"] if caller == "methwave" else ""
-    run = f"{sys.executable} {folder}/{caller}.py {binary} {{case}} {{out}}"
-    command = [sys.executable, folder / "score.py", "--run", run, "--kind", kind, "--seeds", seeds]
+    run = f"{sys.executable} {ACCURACY}/{caller}.py {binary} {{case}} {{out}}"
+    command = [sys.executable, ACCURACY / "score.py", "--run", run, "--kind", kind, "--seeds", seeds]
+    command += ["--only", only] if only else []
     return pandas.read_csv(
         io.StringIO(subprocess.check_output(command, text=True)), sep="\t", index_col=[0, 1]
     )
@@ -40,3 +41,25 @@ def test_other_designs_rarely_give_a_call():
     subprocess.run(
         [sys.executable, SCRIPTS / "null_designs.py", *inputs, "--seeds=0:9", "--most=0.1"], check=True
     )
+
+
+def test_hard_null_cases_rarely_give_a_call():
+    any_call = score("methwave", "null", "0:4", "hard").any_call.groupby("list").mean()
+    assert len(any_call) == 4 and any_call.max() <= 0.1
+
+
+def test_hard_spiked_cases_hold_the_fdr_and_find_blocks():
+    ours = score("methwave", "spiked", "0:3", "hard")
+    fdr, regions = ours.fdr.groupby("list").mean(), ours.xs("regions", level="list")
+    assert fdr["regions"] <= 0.075 and fdr["lis"] <= 0.075
+    assert regions.recall["sparse-counts-10"] >= 0.55
+    blocks = regions.filter(like="blocks-", axis=0)
+    assert len(blocks) == 3 and blocks.pieces.max() <= 2 and blocks.locus_recall.mean() >= 0.7
+
+
+def test_real_studies_give_consistent_regions():
+    command = [sys.executable, ACCURACY / "studies.py", os.environ["METHWAVE_BIN"]]
+    studies = pandas.read_csv(io.StringIO(subprocess.check_output(command, text=True)), sep="\t", index_col=0)
+    assert studies.loci.min() > 0
+    assert studies.bh_inside.min() >= 0.85 and studies.simbas_inside.min() >= 0.98
+    assert studies.seeds_agree.min() >= 0.95 and studies.sparse_keeps.min() >= 0.85

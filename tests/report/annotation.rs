@@ -30,7 +30,7 @@ fn report_and_call_annotate_alike_and_keep_what_they_were_given() {
     assert_ends(
         &study,
         "out",
-        "mean_tumour\tgene\ttss_distance\tgene_relation\tgenes",
+        "mean_tumour\tkind\tgene\ttss_distance\tgene_relation\tgenes",
         "\tFIRST\t0\tpromoter\tFIRST",
     );
     write_annotation(&study, "SECOND");
@@ -54,7 +54,7 @@ fn report_and_call_annotate_alike_and_keep_what_they_were_given() {
     assert_ends(
         &study,
         "out",
-        "mean_tumour\tgene\ttss_distance\tgene_relation\tisland_relation\tgenes",
+        "mean_tumour\tkind\tgene\ttss_distance\tgene_relation\tisland_relation\tgenes",
         "\tSECOND\t0\tpromoter\tisland\tSECOND",
     );
     assert!(study.read("out/report.html").contains("[\"SECOND\","));

@@ -84,3 +84,27 @@ fn files_that_cannot_be_meant_are_refused_before_anything_changes() {
     study.pass("call out --min-loci 5000");
     study.fail("enrich out --features data/truth.bed", "passes at level 0.05");
 }
+
+#[test]
+fn blocks_count_only_on_request() {
+    let study = array::study();
+    // The tumours lose 0.1 at the probes of the last fifty genes.
+    let lower = |(row, line): (usize, &str)| {
+        let cell = |(column, cell): (usize, &str)| match cell.parse::<f64>() {
+            Ok(beta) if row > 3000 && column > 6 => format!("{:.3}", beta - 0.1),
+            _ => cell.to_owned(),
+        };
+        line.split('\t').enumerate().map(cell).collect::<Vec<_>>().join("\t") + "\n"
+    };
+    study.write("betas.tsv", &study.read("betas.tsv").lines().enumerate().map(lower).collect::<String>());
+    study.pass(&format!("run {INPUT} {DESIGN} --out out"));
+    let quiet: Vec<_> = array::genes(2).into_iter().filter(|&gene| gene > 152).collect();
+    study
+        .write("sets.gmt", &quiet.iter().fold("quiet\tna".to_owned(), |set, gene| format!("{set}\tG{gene}")));
+    for (option, expected) in [("", 0), ("--blocks", quiet.len())] {
+        study.pass(&format!("enrich out --sets sets.gmt {option}"));
+        let table = rows(&study, "out/enrichment.tsv");
+        let losses = table.iter().find(|row| row["direction"] == "loss").unwrap();
+        assert!(!quiet.is_empty() && number(losses, "observed") == expected as f64, "{losses:?}");
+    }
+}

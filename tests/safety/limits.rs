@@ -42,7 +42,10 @@ fn a_full_disk_keeps_the_earlier_results() {
     let overwrite = format!("{RUN} --min-coverage 2 --out out --overwrite");
     for (blocks, line) in [(0, "call out --fdr 0.1"), (100, "call out --fdr 0.1"), (100, &overwrite)] {
         refused(&limited(&study, blocks, line), "File too large");
-        assert_eq!(study.checksums("out"), before);
+        // A call keeps what it has scanned, to resume from.
+        let mut after = study.checksums("out");
+        after.retain(|name, _| before.contains_key(name) || !name.starts_with("tiles/scan-"));
+        assert_eq!(after, before);
     }
 }
 

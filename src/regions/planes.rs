@@ -1,13 +1,11 @@
 //! Rows of values along the loci, and the few operations that the scan is made of.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::constants::WIDTHS;
 use crate::model::{lanes, put_lanes};
-use crate::numeric::simd::LANES;
-
-/// The widths of the windows, in loci.
-pub(super) const WIDTHS: [usize; 11] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48];
+use crate::numeric::simd::{self, LANES};
 
 /// Equally long rows. Each is followed by room for a vector of the widest windows to be read.
 #[derive(Debug, Clone, Default)]
@@ -71,6 +69,18 @@ impl Planes {
         sum
     }
 
+    /// Copies the rows of `other` in, from locus `first` on.
+    pub fn paste(&mut self, first: usize, other: &Self) {
+        for row in 0..other.rows() {
+            self.row_mut(row)[first..][..other.loci].copy_from_slice(&other.row(row)[..other.loci]);
+        }
+    }
+
+    /// Adds a multiple of `source` to a row.
+    pub fn add_scaled(&mut self, row: usize, scale: f32, source: &[f32]) {
+        self.row_mut(row).iter_mut().zip(source).for_each(|(value, source)| *value += scale * source);
+    }
+
     /// Multiplies every row at sixteen loci.
     #[inline(always)]
     pub fn scale<S: Simd>(&mut self, first: usize, factor: f32x16<S>) {
@@ -104,6 +114,13 @@ impl Matrix {
                 .collect(),
             rows: rows.len(),
         }
+    }
+
+    /// This matrix times `planes`.
+    pub fn times(&self, planes: &Planes) -> Planes {
+        let mut product = Planes::default();
+        dispatch!(simd::level(), simd => self.multiply(simd, planes, &mut product));
+        product
     }
 
     /// Replaces `product` by this matrix times `planes`.
@@ -174,8 +191,6 @@ pub(super) fn window_sums<S: Simd>(
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::dispatch;
-
     use super::*;
 
     #[test]
