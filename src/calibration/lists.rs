@@ -59,10 +59,13 @@ pub struct LocusLists {
 }
 
 impl LocusLists {
-    /// A locus's q-value in the list by LIS.
+    /// A locus's q-value in the list by LIS. Two estimates add up: the relabellings see whole false
+    /// stretches, and only the HMM sees the false loci at the edges of true ones.
     pub fn lis_q(&self, lis: f32) -> f64 {
         let own = self.lis.q(step_up::round(lis));
-        self.relabelled.as_ref().map_or(own, |null| q_value(own, null.lis.q(lis_strength(lis)), null.floor))
+        let with =
+            |null: &Relabelled| q_value(own, (own + null.lis.q(lis_strength(lis))).min(1.0), null.floor);
+        self.relabelled.as_ref().map_or(own, with)
     }
 
     /// Calibrates the bands' SimBaS, given the size of each locus's z.

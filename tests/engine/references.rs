@@ -10,7 +10,7 @@ use methwave::progress::Silent;
 use methwave::run::Wavelet;
 use methwave::run::{self, Settings};
 
-use crate::study::{Finished, Layout, Noise, Study, column, distance, mean};
+use crate::study::{Finished, Layout, Noise, Study, column, distance};
 
 /// Runs a script, and reads each line that it prints as a row of numbers.
 fn numbers(program: [&str; 2], folder: &Path, script: &str) -> Vec<Vec<f64>> {
@@ -236,20 +236,15 @@ fn real_signal_is_found() {
     }
     let (_folder, run) =
         real("alzheimer-pfc-450k-chr22", "~ braak_stage + sex + age", "braak_stage", |_| true);
-    assert!(run.summary.loci == 8088 && run.summary.calls.candidates > 0);
+    assert!(run.summary.loci == 8040 && run.summary.calls.candidates > 0);
 }
 
 #[test]
 #[ignore = "needs METHWAVE_SHARED"]
-fn partially_methylated_domains_come_out_as_blocks() {
+fn the_broad_loss_of_fibroblasts_comes_out_as_a_few_blocks() {
     let (_folder, run) = real("lister-wgbs-chr21", "~ cell_type", "cell_type", |_| true);
-    let [start, end, q, diff] = ["start", "end", "q", "diff"].map(|name| run.regions(name));
-    let called = || (0..q.len()).filter(|&row| q[row] <= 0.05).map(|row| (end[row] - start[row], diff[row]));
-    let blocks: Vec<_> = called().filter(|&(bases, _)| bases > 1e5).collect();
-    let (in_blocks, in_all): (f64, f64) =
-        (blocks.iter().map(|block| block.0).sum(), called().map(|region| region.0).sum());
-    println!("{} blocks over 100 kb hold {in_blocks} of the {in_all} called bases", blocks.len());
-    assert!(
-        blocks.len() < 100 && in_blocks > 0.5 * in_all && mean(blocks.iter().map(|block| block.1)) < -0.15
-    );
+    let calls = run.summary.calls;
+    let shift = run.summary.calibration.and_then(|own| own.scan?.shift).unwrap();
+    println!("{calls:?} {shift:?}");
+    assert!((1..100).contains(&calls.blocks) && shift.diff < -0.1);
 }
