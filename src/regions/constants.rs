@@ -38,9 +38,8 @@ pub const BLOCK_BREADTH: f32 = 0.85;
 /// A block is split at a stretch that costs more than this share of its loci's excess over the edges' level.
 pub const BLOCK_SPLIT: f32 = 0.1;
 
-/// The global p-value is this many times the least estimated FDR of any list of either kind. It is under
-/// Bonferroni's 2 because only the true labels' blocks are asked for breadth.
-pub const GLOBAL_FACTOR: f64 = 1.5;
+/// The global p-value is this many times the least estimated FDR of any list: Bonferroni's rule for two kinds.
+pub const GLOBAL_FACTOR: f64 = 2.0;
 
 /// The relabellings' count is multiplied by this where it rests on rotations alone, which miss the ties
 /// that real data have.
