@@ -2,7 +2,7 @@
 //!
 //! Where the tested column varies mostly between the levels of a random term, those levels are the
 //! *units* that move whole. Where it varies within them, they are *strata* that it moves inside. A column
-//! with its own random slope has its signs flipped instead.
+//! with its own random slope, or whose groups have their own variances, has its signs flipped instead.
 
 use super::labellings::Relabelling;
 use super::space::{Space, centred, group_means, members, renumber};
@@ -122,9 +122,17 @@ impl Design {
                 contrast.name
             );
         };
-        let flip_of = sloped.and_then(of_units);
-        let moves = match (sloped.filter(|_| flip_of.is_some()), strata) {
-            (Some(grouping), _) => format!("sign flips of whole levels of {}", grouping.name),
+        // A shuffle would put quiet samples in a noisy group's place; a flip leaves each its own share.
+        let has_own_noise =
+            self.variance_groups.as_ref().is_some_and(|own| Some(&Grouping::new(own, samples)) != strata);
+        let by_level = sloped.and_then(|grouping| Some((grouping, of_units(grouping)?)));
+        let flip_of = by_level
+            .as_ref()
+            .map(|own| own.1.clone())
+            .or_else(|| has_own_noise.then(|| Vec::from_iter(0..count)));
+        let moves = match (by_level, strata) {
+            (Some((grouping, _)), _) => format!("sign flips of whole levels of {}", grouping.name),
+            (None, _) if has_own_noise => format!("sign flips of {unit_name}"),
             (None, Some(strata)) => format!("permutations of {unit_name} within {}", strata.name),
             (None, None) => format!("permutations of {unit_name}"),
         };

@@ -136,7 +136,7 @@ fn relabellings_respect_the_design() {
         ("nested", "permutations of levels of batch:subject within batch"),
         ("crossed", "permutations of samples within subject"),
         ("random slope", "sign flips of whole levels of subject"),
-        ("unequal variances", "permutations of samples"),
+        ("unequal variances", "sign flips of samples"),
     ];
     for (name, description) in expected {
         let layout = Layout::named(name);

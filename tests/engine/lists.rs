@@ -210,8 +210,13 @@ fn a_noisier_group_is_no_difference() {
 #[test]
 fn noise_that_is_unequal_only_locus_by_locus_is_not_pooled() {
     let sd = |locus: usize, second: bool| if second { [0.002, 0.008][locus / 2 % 2] } else { 0.004 };
-    let study = two_groups([15, 5], 2000, 1, |locus, second, noise| noise * sd(locus, second));
-    assert!(study.run("run", |_| ()).summary.variance_by.is_some());
+    let has_calls = |seed: u64| {
+        let study = two_groups([15, 5], 2000, seed, |locus, second, noise| noise * sd(locus, second));
+        let summary = study.run("run", |settings| settings.model.draws = 100).summary;
+        assert!(summary.variance_by.is_some());
+        usize::from(summary.calls.regions + summary.calls.lis > 0)
+    };
+    assert!((0..20).into_par_iter().map(has_calls).sum::<usize>() <= 4);
 }
 
 #[test]
