@@ -49,7 +49,7 @@ def test_hard_null_cases_rarely_give_a_call():
 
 
 def test_hard_spiked_cases_hold_the_fdr_and_find_blocks():
-    ours = score("methwave", "spiked", "0:3", "hard")
+    ours = score("methwave", "spiked", "0:6", "hard")
     fdr, regions = ours.fdr.groupby("list").mean(), ours.xs("regions", level="list")
     assert fdr["regions"] <= 0.075 and fdr["lis"] <= 0.075
     assert regions.recall["sparse-counts-10"] >= 0.55
