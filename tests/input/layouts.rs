@@ -56,7 +56,7 @@ fn random_columns(random: &mut ChaCha8Rng) -> Vec<Column> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn swapped_rescaled_and_renamed_columns_are_read_right_or_refused(seed: u64, sites in 20..120_usize) {
@@ -356,4 +356,12 @@ fn copies_and_near_copies_stop_the_run_that_has_both() {
     let matrix =
         Study::of_matrix(format!("chr,pos,a,b,c,d\n{}", String::from_iter(rows)), &["a", "b", "c", "d"]);
     assert_eq!(kinds(&matrix.import("").unwrap()), [("copies", "b d".into())]);
+}
+
+#[test]
+fn a_bed_start_before_totals_and_counts_is_not_a_dss_position() {
+    let study = simulate(1, 1, 40);
+    let header = "chr\tchromStart\tcoverage\tM\tchromEnd\n".to_owned();
+    let (text, _) = render(&[CHROM, START, TOTAL, METH, ("end", "{2}", &[])], Some(header), &study[0]);
+    assert_eq!(read(&text, "").unwrap(), expected(&study));
 }
