@@ -7,6 +7,7 @@ mod enrich;
 mod export;
 mod fit;
 mod import;
+mod json_lines;
 mod lis;
 mod plot;
 mod qc;
@@ -14,14 +15,17 @@ mod query;
 mod report;
 mod run;
 mod simulate;
+mod sites;
 mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use methwave::progress::Progress;
 use methwave::{Error, Result};
 
+use json_lines::JsonLines;
 use terminal::Terminal;
 
 /// Find differential DNA methylation across whole genomes.
@@ -36,6 +40,9 @@ struct Arguments {
     /// Print only errors
     #[arg(long, global = true, help_heading = "General")]
     quiet: bool,
+    /// Print messages and progress as lines of JSON, for programs
+    #[arg(long, global = true, help_heading = "General", conflicts_with = "quiet")]
+    json: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -56,6 +63,8 @@ enum Command {
     Plot(plot::Arguments),
     /// Write a run's tracks for genome browsers, and its loci as indexed text
     Export(export::Arguments),
+    /// Print the table of loci, or a part of it
+    Sites(sites::Arguments),
     /// Print the posterior of the mean difference over each region of a BED file
     Query(query::Arguments),
     /// Print the posterior draws of the effect in a region
@@ -78,8 +87,9 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let terminal = Terminal::new(arguments.quiet);
-    let outcome = execute(arguments, &terminal);
+    let (terminal, lines) = (Terminal::new(arguments.quiet || arguments.json), JsonLines::default());
+    let progress: &dyn Progress = if arguments.json { &lines } else { &terminal };
+    let outcome = execute(arguments, progress);
     terminal.finish();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -93,7 +103,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
+fn execute(arguments: Arguments, terminal: &dyn Progress) -> Result<()> {
     rayon::ThreadPoolBuilder::new()
         .num_threads(arguments.threads.map_or(0, usize::from))
         .build_global()
@@ -107,6 +117,7 @@ fn execute(arguments: Arguments, terminal: &Terminal) -> Result<()> {
         Command::Enrich(arguments) => enrich::execute(&arguments, terminal),
         Command::Plot(arguments) => plot::execute(&arguments, terminal),
         Command::Export(arguments) => export::execute(&arguments, terminal),
+        Command::Sites(arguments) => sites::execute(&arguments),
         Command::Query(arguments) => query::execute(&arguments, terminal),
         Command::Simulate(arguments) => simulate::execute(&arguments, terminal),
         Command::Fit(arguments) => fit::execute(&arguments, terminal),

@@ -79,6 +79,7 @@ pub mod internals {
     };
     pub use crate::results::annotation::Annotation;
     pub use crate::results::regions::Listed;
+    pub use crate::results::sites_text::sites_as_text;
     pub use crate::text::open as open_text;
     pub use crate::text::table::Table;
 }

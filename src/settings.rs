@@ -29,6 +29,9 @@ pub struct Settings {
     /// The sample sheet: a `sample` column, covariates, and a `path` column unless there is a --matrix
     #[arg(long, value_name = "SHEET")]
     pub samples: PathBuf,
+    /// The sheet's factors and the order of their levels, as JSON: {"stage": ["3", "1", "2"], "batch": []}
+    #[arg(long, value_name = "FILE")]
+    pub levels: Option<PathBuf>,
     /// A store that `methwave import` made, instead of importing into the run's folder
     #[arg(long, value_name = "DIR")]
     pub store: Option<PathBuf>,

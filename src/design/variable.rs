@@ -44,7 +44,20 @@ impl Factor {
 
     /// Reads a column that must vary.
     pub(super) fn read(column: &str, sheet: &Sheet) -> Result<Self> {
-        let factor = Self::new(column.into(), &sheet.levels(column)?);
+        let cells = sheet.levels(column)?;
+        let mut factor = Self::new(column.into(), &cells);
+        if let Some(order @ [_, ..]) = sheet.declared_levels(column) {
+            if let Some(sample) = cells.iter().position(|cell| !order.contains(cell)) {
+                return Err(sheet.fault(
+                    sample,
+                    column,
+                    &cells[sample],
+                    ", which --levels lacks; add it there",
+                ));
+            }
+            factor.levels.sort_by_cached_key(|level| order.iter().position(|own| own == level));
+            factor.encode(&cells);
+        }
         if factor.levels.len() < 2 {
             return Err(constant(column, sheet));
         }
@@ -198,7 +211,12 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
 /// A column whose cells decide its type.
 fn plain(column: &str, sheet: &Sheet) -> Result<Values> {
     let as_factor = || Factor::read(column, sheet).map(Values::Levels);
-    let Some(numbers) = sheet.numbers(column)? else {
+    let numbers = match sheet.declared_levels(column) {
+        Some([_, ..]) => return as_factor(),
+        Some([]) => None,
+        None => sheet.numbers(column)?,
+    };
+    let Some(numbers) = numbers else {
         return doubts::check_text(column, sheet).and_then(|()| as_factor());
     };
     if doubts::are_labels(column, &numbers, sheet)? {

@@ -20,6 +20,7 @@ const CHECKED_BYTES: u64 = 1 << 20;
 pub struct Stamp {
     /// From the sheet's folder.
     way: String,
+    /// Its time or, if that is zero and so shows no change, the checksum of all of it.
     changed: u128,
     pub checksum: u64,
 }
@@ -38,8 +39,9 @@ fn checksum(path: &Path) -> Result<u64> {
 impl Stamp {
     pub fn new(path: &Path, sheet: &Sheet) -> Result<Self> {
         let changed = require_file(path)?.modified().at(path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let changed = if changed.is_zero() { files::checksum_file(path)?.into() } else { changed.as_nanos() };
         let way = files::way(&Path::new(".").join(sheet.folder()), path).unwrap_or_else(|| path.into());
-        Ok(Self { way: way.display().to_string(), changed: changed.as_nanos(), checksum: checksum(path)? })
+        Ok(Self { way: way.display().to_string(), changed, checksum: checksum(path)? })
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Sheet {
     skipped: Vec<(&'static str, Line)>,
     /// Semicolons between fields show that a comma in a number is a decimal one.
     semicolons: bool,
+    /// The columns that are declared to be factors, with their levels in order or with none.
+    factors: HashMap<String, Vec<String>>,
 }
 
 /// A row's file, unless its cell is empty.
@@ -100,7 +102,9 @@ impl Sheet {
             return Err(Error::at_line(path, header_line, "no samples follow the header"));
         }
         let (samples, semicolons) = (Vec::new(), separator == b';');
-        let mut sheet = Self { path: path.into(), columns, samples, rows: Vec::new(), skipped, semicolons };
+        let factors = HashMap::new();
+        let mut sheet =
+            Self { path: path.into(), columns, samples, rows: Vec::new(), skipped, semicolons, factors };
         let column = sheet.find_samples(&rows, header_line)?;
         sheet.check_widths(&rows)?;
         sheet.gather(rows, column, import.sum_files)?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 
 use super::sites::SiteTable;
@@ -52,6 +52,33 @@ fn column(array: &ArrayRef) -> Result<CellWriter, arrow_schema::ArrowError> {
     })
 }
 
+fn columns(batch: &RecordBatch) -> Result<Vec<CellWriter>> {
+    batch.columns().iter().map(column).collect::<Result<_, _>>().map_err(|_| another_type())
+}
+
+fn another_type() -> crate::Error {
+    crate::Error::damaged(Path::new("sites.parquet"), "a column has another type")
+}
+
+fn push_line(columns: &[CellWriter], row: usize, text: &mut String) {
+    for column in columns {
+        column(row, text);
+        text.push('\t');
+    }
+    text.pop();
+    text.push('\n');
+}
+
+/// A batch of loci as plain text, with or without its header.
+pub fn sites_as_text(batch: &RecordBatch, has_header: bool) -> Result<String> {
+    let names =
+        Vec::from_iter(batch.schema_ref().fields().iter().map(|field| Cell(field.name()).to_string()));
+    let (columns, mut text) =
+        (columns(batch)?, if has_header { names.join("\t") + "\n" } else { String::new() });
+    (0..batch.num_rows()).for_each(|row| push_line(&columns, row, &mut text));
+    Ok(text)
+}
+
 /// Some rows as compressed text for the file at `out`, and where their lines start.
 fn encode(
     table: &SiteTable,
@@ -59,12 +86,9 @@ fn encode(
     rows: Range<usize>,
     out: &Path,
 ) -> Result<(Vec<u8>, Vec<IndexedLine>)> {
-    let (batch, path) = (table.read(rows.clone(), &table.columns())?, Path::new("sites.parquet"));
-    let columns = batch.columns().iter().map(column).collect::<Result<Vec<_>, _>>();
+    let batch = table.read(rows.clone(), &table.columns())?;
     let positions = batch.column_by_name("pos").and_then(|column| column.as_primitive_opt::<Int64Type>());
-    let (Ok(columns), Some(positions)) = (columns, positions) else {
-        return Err(crate::Error::damaged(path, "a column has another type"));
-    };
+    let (columns, positions) = (columns(&batch)?, positions.ok_or_else(another_type)?);
     let (mut blocks, mut lines, mut text) =
         (tabix::compressor(), Vec::with_capacity(rows.len()), String::new());
     for piece in genome.pieces(rows.clone()) {
@@ -72,12 +96,7 @@ fn encode(
             let (position, start) = (positions.value(row) as u32, blocks.virtual_position());
             lines.push(IndexedLine { contig: piece.contig, position, start });
             text.clear();
-            for column in &columns {
-                column(row, &mut text);
-                text.push('\t');
-            }
-            text.pop();
-            text.push('\n');
+            push_line(&columns, row, &mut text);
             blocks.write_all(text.as_bytes()).at(out)?;
         }
     }

@@ -84,6 +84,7 @@ impl<'a> Request<'a> {
         }
         let store = settings.store.as_deref().map(Store::open).transpose()?;
         let sheet = read_sheet(&settings.samples, &settings.import, store.as_ref(), progress)?;
+        let sheet = sheet.with_levels(settings.levels.as_deref())?;
         let data = DesignData::read(&settings.design, &sheet)?;
         let (design, contrasts) = design(&settings, &data)?;
         progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));

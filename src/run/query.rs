@@ -70,6 +70,15 @@ impl Results {
         table.read(located.pop().unwrap_or_default(), &table.columns())
     }
 
+    /// The same for each of several intervals, read when it is asked for.
+    pub fn sites_in_each(
+        &self,
+        intervals: &[Interval],
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let (table, located) = (self.site_table()?, self.archive.locate(intervals)?);
+        Ok(located.into_iter().map(move |rows| table.read(rows, &table.columns())))
+    }
+
     fn site_table(&self) -> Result<SiteTable> {
         SiteTable::open(&self.folder, self.summary()?.loci)
     }

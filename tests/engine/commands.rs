@@ -80,3 +80,37 @@ fn a_store_serves_any_design_and_an_empty_result_is_no_error() {
     .unwrap();
     assert!(methwave(here, &format!("{run} --out renamed --store store")).2.contains("has no sample `s33`"));
 }
+
+#[test]
+fn programs_get_declared_factors_lines_of_json_and_parts_of_the_loci() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path();
+    assert!(methwave(here, "simulate --out data --loci 2000 --data betas --samples 9").0);
+    let rows = (0..9).map(|sample| format!("s{},{}\n", sample + 1, sample % 3 + 1));
+    fs::write(here.join("sheet.csv"), rows.fold("sample,stage\n".to_owned(), |text, row| text + &row))
+        .unwrap();
+    let run = |levels: &str| {
+        fs::write(here.join("levels.json"), levels).unwrap();
+        let inputs = "--samples sheet.csv --matrix data/betas.tsv --levels levels.json";
+        methwave(here, &format!("run {inputs} --design ~stage --test stage --out run --json"))
+    };
+    assert!(run(r#"{"stage": ["3", "1"]}"#).2.contains("`2` in column `stage`, which --levels lacks"));
+    assert!(run(r#"{"stag": []}"#).2.contains("there is no column `stag`"));
+    assert!(run("stage").2.contains("write JSON such as"));
+
+    let (passed, _, lines) = run(r#"{"stage": ["4", "3", "1", "2"]}"#);
+    assert!(passed, "{lines}");
+    let lines: Vec<serde_json::Value> =
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|line| line["note"] == "Design: ~stage with stage (3 levels)"));
+    assert!(lines.iter().any(|line| line["stage"].is_string() && line["percent"] == 100));
+
+    let all = methwave(here, "sites run").1;
+    let rows: Vec<Vec<&str>> = all.lines().map(|line| line.split('\t').collect()).collect();
+    assert!(rows.len() == 2001 && all.contains("\tmean_3\tmean_1\tmean_2"));
+    let bed = format!("chrNone\t0\t9\nchr1\t{}\t{}\n", rows[5][1], rows[7][1]);
+    fs::write(here.join("some.bed"), bed).unwrap();
+    let some = methwave(here, "sites run --regions some.bed --columns pos,chrom").1;
+    assert_eq!(some, format!("pos\tchrom\n{}\tchr1\n{}\tchr1\n", rows[6][1], rows[7][1]));
+    assert!(methwave(here, "sites run --columns q").2.contains("the loci have no column 'q'"));
+}

@@ -29,6 +29,25 @@ def test_a_page_runs_in_an_empty_folder(page, tmp_path):
     follow(page, tmp_path)
 
 
+@pytest.mark.parametrize("page", ["python.md", "r.md"])
+def test_a_package_finds_a_true_region_and_draws_it(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "bindings/python/src"))
+    monkeypatch.setenv("R_LIBS", str(tmp_path))
+    subprocess.run(["R", "CMD", "INSTALL", ROOT / "bindings/r"], check=True)
+    (folder := tmp_path / "work").mkdir()
+    follow(page, folder)
+    best = pandas.read_csv(folder / "results/regions.tsv", sep="\t").iloc[0]
+    truth = pandas.read_csv(folder / "study/truth.bed", sep="\t", header=None)
+    assert ((truth[0] == best.chrom) & (truth[1] < best.end) & (truth[2] > best.start)).any()
+    assert (folder / "best.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_packages_have_the_commands_version():
+    version = subprocess.check_output([os.environ["METHWAVE_BIN"], "--version"], text=True).split()[1]
+    assert f"Version: {version}\n" in (ROOT / "bindings/r/DESCRIPTION").read_text()
+    assert f'set version = "{version}"' in (ROOT / "bindings/conda/meta.yaml").read_text()
+
+
 def test_the_walkthroughs_find_the_planted_regions(tmp_path):
     sheets = re.findall(
         r"`(\S+\.csv)`:\n\n```csv\n(.*?)```", (ROOT / "docs/walkthroughs.md").read_text(), re.DOTALL

@@ -1,12 +1,32 @@
 //! A sheet's columns as numbers and as levels.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::Sheet;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::text::{number, quote};
 
 impl Sheet {
+    /// Declares the factors that a file of `--levels` names.
+    pub(crate) fn with_levels(mut self, path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(self) };
+        let text = std::io::read_to_string(crate::text::open(path)?).at(path)?;
+        let declared: HashMap<String, Vec<String>> = serde_json::from_str(&text).map_err(|error| {
+            Error::input(path, format!(r#"{error}; write JSON such as {{"stage": ["3", "1", "2"]}}"#))
+        })?;
+        for (name, levels) in declared {
+            let column = self.columns[self.find_column(name.trim())?].clone();
+            self.factors.insert(column, levels.iter().map(|level| level.trim().into()).collect());
+        }
+        Ok(self)
+    }
+
+    /// The levels of a declared factor in their order, which may be left open.
+    pub(crate) fn declared_levels(&self, name: &str) -> Option<&[String]> {
+        self.factors.get(&self.columns[self.find_column(name).ok()?]).map(Vec::as_slice)
+    }
+
     /// An error about one cell.
     pub(crate) fn fault(&self, sample: usize, column: &str, cell: &str, problem: &str) -> Error {
         let (name, column) = (quote(&self.samples[sample]), quote(column));
