@@ -42,7 +42,10 @@ outputs:
     about:
       summary: Differential DNA methylation across whole genomes, with calibrated error rates
       license: MIT OR Apache-2.0
-      license_file: [LICENSE-MIT, LICENSE-APACHE, THIRDPARTY.yml]
+      license_file:
+        - LICENSE-MIT
+        - LICENSE-APACHE
+        - THIRDPARTY.yml
 
   - name: r-methwave
     script: build-r.sh
@@ -66,7 +69,11 @@ outputs:
 about:
   summary: Differential DNA methylation across whole genomes, with calibrated error rates
   license: MIT OR Apache-2.0
-  license_file: [LICENSE-MIT, LICENSE-APACHE]
+  license_file:
+    - LICENSE-MIT
+    - LICENSE-APACHE
 
 extra:
-  additional-platforms: [linux-aarch64, osx-arm64]
+  additional-platforms:
+    - linux-aarch64
+    - osx-arm64
