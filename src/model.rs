@@ -8,6 +8,7 @@ mod cells;
 mod dispersion;
 mod equations;
 mod locus;
+mod order;
 mod prior;
 mod scale;
 mod solver;

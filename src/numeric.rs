@@ -1,6 +1,7 @@
 //! Vectors, dense algebra, tails of distributions, and the wavelet transform.
 
 pub mod cluster;
+pub mod dense;
 pub mod distribution;
 pub mod linear;
 pub mod simd;

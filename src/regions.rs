@@ -9,6 +9,7 @@
 mod arcsine;
 mod blocks;
 mod constants;
+mod covariates;
 mod given;
 mod list;
 mod loci;

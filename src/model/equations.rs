@@ -1,13 +1,16 @@
 //! The layout of a design's mixed-model equations, worked out once for all responses.
 //!
 //! The equations are Henderson's, bordered by the response. Sparse columns are eliminated first, and
-//! the steps of the LDL′ factorisation are listed here so that the solver only follows them.
+//! the steps of the LDL′ factorisation are listed here so that the solver only follows them. Where the
+//! last columns fill up, they form a dense triangle, which needs no list.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::order::elimination_order;
 use crate::design::{Design, RandomEffect};
 use crate::error::{Result, refuse};
+use crate::numeric::dense::{Columns, FEWEST_COLUMNS};
 use crate::numeric::linear::{Basis, least_squares};
 
 /// A model may have this many variance and covariance parameters beside the residual variance.
@@ -55,9 +58,14 @@ pub struct Equations {
     pub(super) columns: Vec<Unknown>,
     /// Each entry's row. The response's row is `columns.len()`.
     pub(super) rows: Vec<usize>,
-    /// For each entry outside the response's row, the products of its two columns.
+    /// The last columns, if many of them have a value for most samples.
+    pub(super) dense: Columns<f64>,
+    /// For each entry of the others outside the response's row, the products of its two columns.
     pub(super) products: Vec<Sparse>,
-    /// The entry that each step of the factorisation updates.
+    /// The place from which the entries form a dense triangle with the response's. It is beyond the
+    /// response's if they do not.
+    pub(super) triangle: usize,
+    /// The entry that each step of the factorisation updates, before the triangle.
     pub(super) targets: Vec<u32>,
     /// The place of each fixed column.
     pub(super) fixed: Vec<usize>,
@@ -70,6 +78,19 @@ pub struct Equations {
 
 fn sparse(values: impl IntoIterator<Item = f64>) -> Sparse {
     values.into_iter().enumerate().filter(|&(_, value)| value != 0.0).collect()
+}
+
+/// The last columns that are at least a quarter full, unless they are few.
+fn dense_columns(columns: &[Unknown], samples: usize) -> Columns<f64> {
+    let count = columns.iter().rev().take_while(|column| 4 * column.cells.len() >= samples).count();
+    let spread = |column: &Unknown| {
+        let mut values = vec![0.0; samples];
+        column.cells.iter().for_each(|&(sample, value)| values[sample] = value);
+        values
+    };
+    let taken = if count < FEWEST_COLUMNS { &[] } else { &columns[columns.len() - count..] };
+    let values = Vec::from_iter(taken.iter().map(spread));
+    Columns::new(samples, values.len(), |sample, column| values[column][sample])
 }
 
 impl Equations {
@@ -88,6 +109,17 @@ impl Equations {
     /// The number of samples.
     pub fn samples(&self) -> usize {
         self.group_of.len()
+    }
+
+    /// The columns before the dense ones, and those.
+    pub(super) fn sparse_and_dense(&self) -> (&[Unknown], &[Unknown]) {
+        self.columns.split_at(self.columns.len() - self.dense.count())
+    }
+
+    /// The entry that joins a column, or the response, with the response.
+    #[inline(always)]
+    pub(super) fn response_entry(&self, place: usize) -> usize {
+        self.columns.get(place).map_or(self.rows.len(), |column| column.entries.end) - 1
     }
 
     fn build(fixed: &[Vec<f64>], random: &[RandomEffect], group_of: Vec<usize>) -> Result<Self> {
@@ -128,11 +160,10 @@ impl Equations {
         let random_columns = cells.len();
         cells.extend(fixed.iter().map(|column| sparse(column.iter().copied())));
 
-        let mut order: Vec<usize> = (0..cells.len()).collect();
-        order.sort_by_key(|&column| cells[column].len());
+        let order = elimination_order(&cells, if random.len() > 1 { random_columns } else { 0 }, samples);
         let mut place = vec![0; order.len()];
         order.iter().enumerate().for_each(|(at, &column)| place[column] = at);
-        let columns = order
+        let columns: Vec<_> = order
             .iter()
             .map(|&column| Unknown {
                 cells: std::mem::take(&mut cells[column]),
@@ -142,6 +173,8 @@ impl Equations {
             .collect();
         let fixed = place[random_columns..].to_vec();
         let mut equations = Self {
+            dense: dense_columns(&columns, samples),
+            triangle: columns.len() + 1,
             columns,
             rows: Vec::new(),
             products: Vec::new(),
@@ -170,7 +203,7 @@ impl Equations {
 
     /// Finds the entries that are not zero before or during elimination, and lists the steps.
     fn lay_out(&mut self) -> Result<()> {
-        let response = self.columns.len();
+        let (response, sparse) = (self.columns.len(), self.sparse_and_dense().0.len());
         let mut by_sample: Vec<Vec<(usize, f64)>> = vec![Vec::new(); self.samples()];
         for (place, column) in self.columns.iter().enumerate() {
             column.cells.iter().for_each(|&(sample, value)| by_sample[sample].push((place, value)));
@@ -183,14 +216,21 @@ impl Equations {
         }
         let mut steps: usize = by_sample.iter().map(|row| row.len().pow(2) / 2).sum();
         for place in 0..response {
-            let rows: Vec<usize> = std::mem::take(&mut below[place]).into_iter().collect();
+            let mut rows: Vec<usize> = std::mem::take(&mut below[place]).into_iter().collect();
+            let left = response - place;
+            if place == sparse || left >= 2 * FEWEST_COLUMNS && 3 * rows.len() > 2 * left {
+                self.triangle = self.triangle.min(place);
+            }
+            if place >= self.triangle {
+                rows = (place..=response).collect();
+            }
             steps += rows.len().pow(2) / 2;
             if steps > MOST_STEPS {
                 refuse!(
                     "the design is too large: one locus would take more than {MOST_STEPS} steps; use fewer covariates or crossed levels"
                 );
             }
-            if let Some(parent) = below.get_mut(rows[1]) {
+            if let Some(parent) = below.get_mut(rows[1]).filter(|_| place < self.triangle) {
                 parent.extend(&rows[1..]);
             }
             self.columns[place].entries = self.rows.len()..self.rows.len() + rows.len();
@@ -200,14 +240,14 @@ impl Equations {
 
         self.products = vec![Vec::new(); self.rows.len()];
         for (sample, row) in by_sample.iter().enumerate() {
-            for (at, &(column, left)) in row.iter().enumerate() {
+            for (at, &(column, left)) in row.iter().enumerate().take_while(|(_, own)| own.0 < sparse) {
                 for &(other, right) in &row[at..] {
                     let entry = self.entry(other, column);
                     self.products[entry].push((sample, left * right));
                 }
             }
         }
-        for column in &self.columns {
+        for column in self.columns.iter().take(self.triangle) {
             for upper in column.entries.start + 1..column.entries.end {
                 let targets: Vec<u32> = (upper..column.entries.end)
                     .map(|lower| self.entry(self.rows[lower], self.rows[upper]) as u32)

@@ -3,12 +3,14 @@
 //! The model is y = Xβ + Zb + e with Var(e) = s·diag(r/w) for known weights w, and Var(b) = s·G.
 //! Given G and r, one factorisation yields the estimates and the restricted likelihood with s
 //! profiled out. A sample of weight zero is absent, and a fixed column that the remaining samples
-//! cannot support is dropped in that lane alone.
+//! cannot support is dropped in that lane alone. While the weights stay the same, so do the design's
+//! cross-products and, without variance parameters, their factorisation. That changes no bit.
 
 use fearless_simd::{f64x8, mask64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::equations::{Equations, MOST_PARAMETERS};
+use crate::numeric::dense::{SPARE, TILE, eliminate_into};
 use crate::numeric::simd::{exp_double, ln_double};
 
 /// Responses fitted at once.
@@ -34,6 +36,8 @@ pub struct Solver<'a, S: Simd> {
     pub response: Vec<Batch<S>>,
     /// Each sample's weight.
     pub weight: Vec<Batch<S>>,
+    /// The weights of the last fit.
+    weighed: Vec<Batch<S>>,
     /// The samples of non-zero weight in each group of residual variance.
     counts: Vec<Batch<S>>,
     /// The weighted cross-products of each group.
@@ -45,6 +49,7 @@ pub struct Solver<'a, S: Simd> {
     /// One over each pivot; zero for a dropped column.
     pub(super) inverse: Vec<Batch<S>>,
     work: Vec<Batch<S>>,
+    tiles: Vec<[Batch<S>; TILE]>,
     coefficients: Vec<Batch<S>>,
     /// The penalised residual sum of squares.
     pub(super) rss: Batch<S>,
@@ -63,51 +68,117 @@ impl<'a, S: Simd> Solver<'a, S> {
             equations,
             response: vec![zero; equations.samples()],
             weight: vec![zero; equations.samples()],
+            weighed: vec![zero - 1.0; equations.samples()],
             counts: vec![zero; equations.groups],
-            sums: vec![zero; equations.groups * entries],
+            sums: vec![zero; equations.groups * (entries + SPARE)],
             level_weights: vec![zero; equations.terms.len()],
-            factor: vec![zero; entries],
+            factor: vec![zero; entries + SPARE],
             inverse: vec![zero; columns],
             work: vec![zero; equations.samples().max(columns + 1)],
-            coefficients: vec![zero; columns + 1],
+            tiles: Vec::new(),
+            coefficients: vec![zero; columns + TILE],
             rss: zero,
             rounding: zero,
             df: zero,
         }
     }
 
-    /// Forms the cross-products of the current responses and weights.
+    /// Forms the design's cross-products, and says so, unless the weights are those of the last fit.
     #[simd]
-    pub(super) fn accumulate(&mut self, simd: S) {
+    pub(super) fn weigh(&mut self, simd: S) -> bool {
+        let mut is_same = mask64x8::splat(simd, true);
+        for (last, weight) in self.weighed.iter_mut().zip(&self.weight) {
+            is_same &= last.simd_eq(*weight);
+            *last = *weight;
+        }
+        if is_same.all_true() {
+            return false;
+        }
         let (equations, zero) = (self.equations, Batch::splat(simd, 0.0));
         let weights = &mut self.work[..equations.samples()];
-        for (group, sums) in self.sums.chunks_exact_mut(equations.rows.len()).enumerate() {
-            let (mut count, mut squares) = (zero, zero);
+        for (group, sums) in self.sums.chunks_exact_mut(self.factor.len()).enumerate() {
+            let mut count = zero;
             for (sample, weight) in weights.iter_mut().enumerate() {
                 *weight = if equations.group_of[sample] == group { self.weight[sample] } else { zero };
                 count += weight.simd_gt(0.0).select(zero + 1.0, zero);
-                squares += *weight * self.response[sample] * self.response[sample];
             }
             self.counts[group] = count;
             for (sum, products) in sums.iter_mut().zip(&equations.products) {
                 *sum = weighted_sum(zero, weights, products);
             }
-            for (weight, response) in weights.iter_mut().zip(&self.response) {
-                *weight *= *response;
+            if let (_, dense @ [first, ..]) = equations.sparse_and_dense() {
+                let triangle = (&mut sums[first.entries.start..], dense.len() + 1);
+                equations.dense.add_products(simd, triangle, weights, &mut self.tiles);
             }
-            for column in &equations.columns {
-                sums[column.entries.end - 1] = weighted_sum(zero, weights, &column.cells);
-            }
-            sums[equations.rows.len() - 1] = squares;
         }
         for (term, level_weight) in equations.terms.iter().zip(&mut self.level_weights) {
             let mut total = zero + 1e-9;
-            for sums in self.sums.chunks_exact(equations.rows.len()) {
+            for sums in self.sums.chunks_exact(self.factor.len()) {
                 for &entry in &term.entries[0] {
                     total += sums[entry];
                 }
             }
             *level_weight = total / term.levels as f64;
+        }
+        true
+    }
+
+    /// Forms the cross-products with the current responses.
+    #[simd]
+    pub(super) fn accumulate(&mut self, simd: S) {
+        let (equations, zero) = (self.equations, Batch::splat(simd, 0.0));
+        let (weighted, (sparse, dense)) =
+            (&mut self.work[..equations.samples()], equations.sparse_and_dense());
+        for (group, sums) in self.sums.chunks_exact_mut(self.factor.len()).enumerate() {
+            let mut squares = zero;
+            for (sample, (weighted, response)) in weighted.iter_mut().zip(&self.response).enumerate() {
+                *weighted =
+                    if equations.group_of[sample] == group { self.weight[sample] } else { zero } * *response;
+                squares += *weighted * *response;
+            }
+            for column in sparse {
+                sums[column.entries.end - 1] = weighted_sum(zero, weighted, &column.cells);
+            }
+            equations.dense.sum(simd, (weighted, 0..equations.samples()), &mut self.coefficients);
+            for (column, sum) in dense.iter().zip(&self.coefficients) {
+                sums[column.entries.end - 1] = *sum;
+            }
+            sums[equations.rows.len() - 1] = squares;
+        }
+    }
+
+    /// Does the steps of the last factorisation for new responses, in a model without variance parameters.
+    #[simd]
+    pub(super) fn substitute(&mut self, _: S) {
+        let (equations, response) = (self.equations, self.equations.columns.len());
+        for (place, rest) in self.work[..=response].iter_mut().enumerate() {
+            *rest = self.sums[equations.response_entry(place)];
+        }
+        let total = self.work[response];
+        for (place, (column, inverse)) in equations.columns.iter().zip(&self.inverse).enumerate() {
+            let (own, below) = (self.work[place], column.entries.start + 1..column.entries.end);
+            self.factor[column.entries.end - 1] = own;
+            for (entry, &row) in self.factor[below.clone()].iter().zip(&equations.rows[below]) {
+                self.work[row] -= own * (*entry * *inverse);
+            }
+        }
+        self.keep_squares(total, self.work[response]);
+    }
+
+    /// Records what the fit leaves of the responses' `total` squares.
+    #[inline(always)]
+    fn keep_squares(&mut self, total: Batch<S>, left: Batch<S>) {
+        self.rounding = total * 1e-13 + 1e-30;
+        self.rss = left.max(self.rounding);
+    }
+
+    /// Brings a column of the dense triangle, or the response after it, up to date.
+    #[inline(always)]
+    fn update_dense(&mut self, simd: S, place: usize) {
+        let (columns, first) = (&self.equations.columns, self.equations.triangle);
+        if place >= first {
+            let triangle = (&mut self.factor[columns[first].entries.start..], columns.len() + 1 - first);
+            eliminate_into(simd, triangle, place - first, &self.inverse[first..], &mut self.tiles);
         }
     }
 
@@ -122,15 +193,15 @@ impl<'a, S: Simd> Solver<'a, S> {
     #[simd]
     pub(super) fn factorise(&mut self, simd: S, parameters: &Parameters<S>) -> Batch<S> {
         let (equations, zero) = (self.equations, Batch::splat(simd, 0.0));
-        let entries = equations.rows.len();
+        let (entries, stride) = (equations.rows.len(), self.factor.len());
         let searched = !equations.parameters.is_empty();
         let (mut deviance, mut df) = (zero, self.counts[0]);
 
-        self.factor.copy_from_slice(&self.sums[..entries]);
+        self.factor.copy_from_slice(&self.sums[..stride]);
         for group in 1..equations.groups {
             let log_ratio = parameters[equations.parameters.len() + group - equations.groups];
             let precision = exp_double(-log_ratio);
-            for (entry, sum) in self.factor.iter_mut().zip(&self.sums[group * entries..]) {
+            for (entry, sum) in self.factor.iter_mut().zip(&self.sums[group * stride..]) {
                 *entry += *sum * precision;
             }
             deviance += log_ratio * self.counts[group];
@@ -165,6 +236,7 @@ impl<'a, S: Simd> Solver<'a, S> {
         let total = self.factor[entries - 1];
         let (mut targets, mut determinant) = (&equations.targets[..], zero + 1.0);
         for (place, column) in equations.columns.iter().enumerate() {
+            self.update_dense(simd, place);
             let pivot = self.factor[column.entries.start];
             let sound = pivot.simd_gt(self.inverse[place] * SINGULAR);
             let pivot = sound.select(pivot, zero + 1.0);
@@ -178,6 +250,9 @@ impl<'a, S: Simd> Solver<'a, S> {
                 deviance += ln_double(determinant);
                 determinant = zero + 1.0;
             }
+            if place >= equations.triangle {
+                continue;
+            }
             let (own, later) = self.factor.split_at_mut(column.entries.end);
             for upper in column.entries.start + 1..column.entries.end {
                 let multiplier = own[upper] * inverse;
@@ -188,8 +263,8 @@ impl<'a, S: Simd> Solver<'a, S> {
                 targets = rest;
             }
         }
-        self.rounding = total * 1e-13 + 1e-30;
-        self.rss = self.factor[entries - 1].max(self.rounding);
+        self.update_dense(simd, equations.columns.len());
+        self.keep_squares(total, self.factor[entries - 1]);
         self.df = df;
         if searched { deviance + df * ln_double(self.rss) } else { zero }
     }
@@ -293,15 +368,25 @@ impl<'a, S: Simd> Solver<'a, S> {
 
     /// Each sample's response less its fixed effects and, unless they are kept, its random effects.
     #[simd]
-    pub fn residuals(&self, _: S, keep_random: bool, residuals: &mut Vec<Batch<S>>) {
+    pub fn residuals(&self, simd: S, keep_random: bool, residuals: &mut Vec<Batch<S>>) {
+        let (sparse, dense) = self.equations.sparse_and_dense();
         residuals.clone_from(&self.response);
-        for (column, coefficient) in self.equations.columns.iter().zip(&self.coefficients) {
+        for (column, coefficient) in sparse.iter().zip(&self.coefficients) {
             if !(column.is_random && keep_random) {
                 for &(sample, value) in &column.cells {
                     residuals[sample] -= *coefficient * value;
                 }
             }
         }
+        let mut removed = vec![Batch::splat(simd, 0.0); dense.len().next_multiple_of(TILE)];
+        for ((removed, column), coefficient) in
+            removed.iter_mut().zip(dense).zip(&self.coefficients[sparse.len()..])
+        {
+            if !(column.is_random && keep_random) {
+                *removed = *coefficient;
+            }
+        }
+        self.equations.dense.subtract_fit(simd, &removed, residuals);
     }
 
     /// The variance of each random effect and then of each group's residual, in units of s.

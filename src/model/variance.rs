@@ -88,8 +88,13 @@ impl<S: Simd> Solver<'_, S> {
         for (parameter, kind) in parameters.iter_mut().zip(kinds) {
             *parameter += kind.range().1;
         }
+        let (is_new, mut deviance) = (self.weigh(simd), zero);
         self.accumulate(simd);
-        let mut deviance = self.factorise(simd, &parameters);
+        if is_new || size > 0 {
+            deviance = self.factorise(simd, &parameters);
+        } else {
+            self.substitute(simd);
+        }
         let mut curvature = Curvature { factor: vec![zero; size * size], size };
         if size == 0 {
             return Optimum { parameters, curvature, deviance, unsettled: mask64x8::splat(simd, false) };

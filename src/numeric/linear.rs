@@ -2,9 +2,15 @@
 
 use nalgebra::DMatrix;
 
-/// The inner product.
+/// The inner product. Long ones are summed in lanes, which the compiler can vectorise in that very order.
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(x, y)| x * y).sum()
+    let (length, mut sums) = (left.len().min(right.len()), [0.0; 8]);
+    let whole = if length < 64 { 0 } else { length / 8 * 8 };
+    for (left, right) in left[..whole].as_chunks::<8>().0.iter().zip(right.as_chunks::<8>().0) {
+        (0..8).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+    }
+    let rest = left[whole..].iter().zip(&right[whole..]).map(|(x, y)| x * y);
+    if whole == 0 { rest.sum() } else { rest.chain(sums).sum() }
 }
 
 /// Adds `scale` times `source` to `target`.

@@ -8,11 +8,13 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::arcsine::{expected_arcsine, table_place};
+use super::covariates::{LEAST_LEFT, NormalEquations};
 use super::planes::{Matrix, Planes};
 use crate::design::{Contrast, Relabelling};
 use crate::error::Result;
 use crate::model::study::Study;
 use crate::model::{Cells, Scale, Trend, lanes};
+use crate::numeric::dense::{Columns, FEWEST_COLUMNS};
 use crate::numeric::simd::{self, LANES};
 use crate::store::Kind;
 
@@ -36,6 +38,8 @@ pub(super) struct Units<'a> {
     pub precisions: Vec<f32>,
     /// The true labelling's directions.
     pub truth: Matrix,
+    /// The covariates, if they are many.
+    many: Option<Columns<f32>>,
 }
 
 /// The residuals of consecutive loci.
@@ -80,6 +84,9 @@ struct NullModel<'a, S: Simd> {
     roots: Vec<f32x16<S>>,
     /// The weighted covariates, orthonormal within the strata; zero where the units cannot support one.
     basis: Vec<Vec<f32x16<S>>>,
+    /// What stands for the basis if they are many, and room for a copy of the values.
+    equations: Option<NormalEquations<'a, S>>,
+    centred: Vec<f32x16<S>>,
     /// The degrees of freedom that a relabelling sees, on average.
     df: f32x16<S>,
     /// For each true direction, what gives its coefficient an average relabelling's variance.
@@ -88,14 +95,17 @@ struct NullModel<'a, S: Simd> {
 
 impl<'a, S: Simd> NullModel<'a, S> {
     #[inline(always)]
-    fn new(simd: S, relabelling: &'a Relabelling) -> Self {
+    fn new(simd: S, relabelling: &'a Relabelling, many: Option<&'a Columns<f32>>) -> Self {
         let (zero, space) = (f32x16::splat(simd, 0.0), &relabelling.space);
+        let (strata, few) = (space.strata(), if many.is_some() { 0 } else { space.covariates().len() });
         Self {
             relabelling,
-            strata: space.strata(),
+            equations: many.map(|columns| NormalEquations::new(simd, columns, space.units(), strata.len())),
+            centred: Vec::new(),
+            strata,
             weights: vec![zero - 1.0; space.units()],
             roots: vec![zero; space.units()],
-            basis: vec![vec![zero; space.units()]; space.covariates().len()],
+            basis: vec![vec![zero; space.units()]; few],
             df: zero,
             factors: vec![zero; relabelling.truth.len()],
         }
@@ -136,7 +146,15 @@ impl<'a, S: Simd> NullModel<'a, S> {
                 *variance -= along * along / total;
             }
         }
-        for (index, covariate) in self.relabelling.space.covariates().iter().enumerate() {
+        if let Some(equations) = &mut self.equations {
+            equations.weigh(simd, weights, &self.strata);
+            for inverse in &equations.inverses {
+                self.df -= is_positive(*inverse);
+            }
+        }
+        for (index, covariate) in
+            self.relabelling.space.covariates().iter().enumerate().take(self.basis.len())
+        {
             let mut column = std::mem::take(&mut self.basis[index]);
             let mut whole = zero;
             for ((own, &value), weight) in column.iter_mut().zip(covariate).zip(weights) {
@@ -145,7 +163,8 @@ impl<'a, S: Simd> NullModel<'a, S> {
             }
             self.remove(simd, &mut column, index);
             let length = inner(simd, &column, &column);
-            let scale = length.simd_gt(whole * 1e-4).select((zero + 1.0) / length.max(1e-30).sqrt(), zero);
+            let scale =
+                length.simd_gt(whole * LEAST_LEFT).select((zero + 1.0) / length.max(1e-30).sqrt(), zero);
             for own in &mut column {
                 *own *= scale;
             }
@@ -180,10 +199,24 @@ impl<'a, S: Simd> NullModel<'a, S> {
         }
     }
 
+    #[simd]
+    fn subtract_many(&mut self, simd: S, values: &mut [f32x16<S>]) {
+        let mut centred = std::mem::take(&mut self.centred);
+        (*values).clone_into(&mut centred);
+        self.remove(simd, &mut centred, 0);
+        if let Some(equations) = &mut self.equations {
+            equations.subtract(simd, (&centred, &self.roots), values);
+        }
+        self.centred = centred;
+    }
+
     /// Turns values into the vector that every labelling reads. Unequal or missing weights give the true
     /// labels another variance than a relabelling has, which the last step undoes.
     #[inline(always)]
-    fn residuals(&self, simd: S, values: &mut [f32x16<S>]) {
+    fn residuals(&mut self, simd: S, values: &mut [f32x16<S>]) {
+        if self.equations.is_some() {
+            self.subtract_many(simd, values);
+        }
         self.remove(simd, values, self.basis.len());
         for stratum in &self.strata {
             let mut sum = f32x16::splat(simd, 0.0);
@@ -212,7 +245,11 @@ impl<'a> Units<'a> {
     /// the scale.
     pub fn new(study: &'a Study<'a>, relabelling: &'a Relabelling, contrast: &Contrast) -> Self {
         let as_they_are = study.store.kind() == Kind::Signal || contrast.is_interaction();
+        let covariates = relabelling.space.covariates();
+        let value = |unit: usize, column: usize| covariates[column][unit] as f32;
         Self {
+            many: (covariates.len() >= FEWEST_COLUMNS)
+                .then(|| Columns::new(relabelling.space.units(), covariates.len(), value)),
             study,
             relabelling,
             scales: if as_they_are { &[Scale::Identity] } else { &[Scale::Arcsine, Scale::Identity] },
@@ -309,7 +346,8 @@ impl<'a> Units<'a> {
 
     #[simd]
     fn append<S: Simd>(&self, simd: S, cells: &Cells, scales: &[Scale], residuals: &mut Residuals) {
-        let (zero, mut model) = (f32x16::splat(simd, 0.0), NullModel::new(simd, self.relabelling));
+        let (zero, mut model) =
+            (f32x16::splat(simd, 0.0), NullModel::new(simd, self.relabelling, self.many.as_ref()));
         let (mut weights, mut plain, mut arcsines) =
             (vec![zero; self.count()], vec![zero; self.count()], vec![zero; self.count()]);
         for first in (0..cells.len()).step_by(LANES) {

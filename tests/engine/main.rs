@@ -12,3 +12,4 @@ mod references;
 mod regions;
 mod sampler;
 mod study;
+mod wide;

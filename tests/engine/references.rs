@@ -24,7 +24,7 @@ fn numbers(program: [&str; 2], folder: &Path, script: &str) -> Vec<Vec<f64>> {
 }
 
 /// Runs R with the study's `sheet` and matrix `y`; `put(x)` prints a row.
-fn r(study: &Study, script: &str) -> Vec<Vec<f64>> {
+pub fn r(study: &Study, script: &str) -> Vec<Vec<f64>> {
     let start = "sheet <- read.csv('samples.csv'); y <- as.matrix(read.delim('matrix.tsv')[-(1:2)]); put <- function(x) cat(sprintf('%.9g', x), '\\n');";
     numbers(["Rscript", "-e"], study.folder.path(), &format!("{start} {script}"))
 }

@@ -67,6 +67,12 @@ fn two_random_levels_of_betas_on_many_contigs() {
 }
 
 #[test]
+fn many_covariates_whose_factorisation_is_shared() {
+    let simulation = "--data betas --samples 30 --loci 9000 --contigs 2";
+    assert_same(simulation, "--matrix data/betas.tsv", "--design ~group+ns(age,9)");
+}
+
+#[test]
 fn as_published_with_the_sparsity_prior() {
     let design = "--design ~group+(1|patient) --as-published --prior spike-slab";
     assert_same("--design paired --loci 14000 --contigs 2 --coverage 5 --share 0.1", "", design);
