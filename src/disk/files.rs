@@ -58,9 +58,12 @@ impl AtomicFile {
     }
 
     /// Moves a working file into place. It lies in a folder of ours, and has a checksum of its own.
-    pub fn commit_working(self) -> Result<()> {
+    pub fn commit_working(mut self) -> Result<()> {
         self.writer.into_inner().map_err(io::Error::from).at(&self.path)?;
-        self.partial.persist(&self.path).map_err(io::Error::from).at(&self.path)
+        // Unlike `persist`, this also replaces a file that Windows has open.
+        fs::rename(&self.partial, &self.path).at(&self.path)?;
+        self.partial.disable_cleanup(true);
+        Ok(())
     }
 }
 

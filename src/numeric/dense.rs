@@ -6,7 +6,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-/// The side of a tile.
+use super::simd::each;
+
+/// The side of a tile, which is the length of `each!`.
 pub const TILE: usize = 4;
 
 /// Tiles read this far beyond a triangle's end.
@@ -30,38 +32,25 @@ fn subtract<S: Simd, V: SimdFloat<S>>(
     right: &[[V; TILE]],
     left: impl Fn(&[V], usize, usize) -> [V; TILE],
 ) {
-    let mut starts = [0; TILE];
-    for (offset, start) in starts.iter_mut().enumerate() {
-        let column = (first + offset).min(size - 1);
-        *start = diagonal(size, column) - column;
-    }
+    // The loops over a tile are spelled out, or it would pass through memory.
+    let starts = each!(k => (first + k).min(size - 1));
+    let starts = each!(k => diagonal(size, starts[k]) - starts[k]);
     for row in (first..rows).step_by(TILE) {
-        let mut sums = [[triangle[0]; TILE]; TILE];
-        for (sums, start) in sums.iter_mut().zip(starts) {
-            sums.copy_from_slice(&triangle[start + row..][..TILE]);
-        }
+        let mut sums = each!(column => tile_at(triangle, starts[column] + row));
         for (k, right) in right.iter().enumerate() {
             let left = left(triangle, k, row);
-            for (sums, right) in sums.iter_mut().zip(right) {
-                for (sum, left) in sums.iter_mut().zip(left) {
-                    *sum -= left * *right;
-                }
-            }
+            sums = each!(column => each!(down => sums[column][down] - left[down] * right[column]));
         }
-        for (offset, (sums, start)) in sums.into_iter().zip(starts).enumerate() {
-            for (down, sum) in sums.into_iter().enumerate() {
-                if (first + offset..rows).contains(&(row + down)) {
-                    triangle[start + row + down] = sum;
-                }
-            }
-        }
+        each!(column => each!(down => if first + column <= row + down && row + down < rows {
+            triangle[starts[column] + row + down] = sums[column][down];
+        }));
     }
 }
 
 #[inline(always)]
 fn tile_at<V: Copy>(values: &[V], first: usize) -> [V; TILE] {
     let tile = &values[first..first + TILE];
-    [tile[0], tile[1], tile[2], tile[3]]
+    each!(k => tile[k])
 }
 
 /// One step of the factorisation: gives a column what all earlier ones take from it, so that its diagonal
@@ -78,11 +67,8 @@ pub fn eliminate_into<S: Simd, V: SimdFloat<S>>(
     if column == first && first > 0 {
         scratch.clear();
         for (k, inverse) in inverses[..first].iter().enumerate() {
-            let mut multipliers = tile_at(triangle, diagonal(size, k) + first - k);
-            for multiplier in &mut multipliers {
-                *multiplier *= *inverse;
-            }
-            scratch.push(multipliers);
+            let entries = tile_at(triangle, diagonal(size, k) + first - k);
+            scratch.push(each!(at => entries[at] * *inverse));
         }
         subtract(
             (triangle, size),
@@ -114,11 +100,8 @@ pub fn subtract_squares<S: Simd, V: SimdFloat<S>>(
     for first in (0..size).step_by(TILE) {
         scratch.clear();
         for (k, scale) in scales.iter().enumerate() {
-            let mut scaled = tile_at(vectors, k * length + first);
-            for value in &mut scaled {
-                *value *= *scale;
-            }
-            scratch.push(scaled);
+            let entries = tile_at(vectors, k * length + first);
+            scratch.push(each!(at => entries[at] * *scale));
         }
         subtract(
             (triangle, size),
@@ -182,7 +165,7 @@ impl<E: Copy + Default> Columns<E> {
         for (index, band) in self.bands.iter().enumerate() {
             scratch.clear();
             for (row, weight) in band.iter().zip(weights) {
-                scratch.push([-*weight * row[0], -*weight * row[1], -*weight * row[2], -*weight * row[3]]);
+                scratch.push(each!(at => -*weight * row[at]));
             }
             subtract(
                 (triangle, size),
@@ -190,8 +173,8 @@ impl<E: Copy + Default> Columns<E> {
                 scratch,
                 #[inline(always)]
                 |_, k, row| {
-                    let [a, b, c, d] = self.bands[row / TILE][k];
-                    [V::splat(simd, a), V::splat(simd, b), V::splat(simd, c), V::splat(simd, d)]
+                    let entries = &self.bands[row / TILE][k];
+                    each!(at => V::splat(simd, entries[at]))
                 },
             );
         }
@@ -208,11 +191,10 @@ impl<E: Copy + Default> Columns<E> {
         for (band, sums) in self.bands.iter().zip(sums.chunks_exact_mut(TILE)) {
             let mut own = [V::splat(simd, E::default()); TILE];
             for row in rows.clone() {
-                for (sum, entry) in own.iter_mut().zip(band[row]) {
-                    *sum += values[row] * entry;
-                }
+                let (value, entries) = (values[row], &band[row]);
+                own = each!(at => own[at] + value * entries[at]);
             }
-            sums.copy_from_slice(&own);
+            each!(at => sums[at] = own[at]);
         }
     }
 

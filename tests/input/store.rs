@@ -8,7 +8,7 @@ use methwave::input::Store;
 use methwave::internals::files::FolderLock;
 
 use crate::fixture::{Study, assert_refused, in_repository, loci, tsv};
-use crate::writers::{COVERAGE, expected, files, simulate};
+use crate::writers::{COVERAGE, files, simulate};
 
 fn small() -> Study {
     Study::of_files(&[(".cov", tsv("1 10 10 75 3 1"))])
@@ -170,7 +170,7 @@ fn limits_on_open_files_and_on_space_lose_nothing() {
     assert_eq!(full.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&full.stderr).contains("000000.arrow"));
     assert!(under("-n 24").status.success());
-    assert_eq!(loci(&Store::open(&study.path("store")).unwrap()), expected(&samples));
+    assert_eq!(loci(&Store::open(&study.path("store")).unwrap()), crate::writers::expected(&samples));
 }
 
 #[test]

@@ -106,6 +106,7 @@ impl Study {
         tables
     }
 
+    #[cfg_attr(not(unix), expect(dead_code))]
     #[track_caller]
     pub fn assert_no_partial_files(&self, folder: &str) {
         let files = self.files(folder);
