@@ -9,6 +9,7 @@
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -62,7 +63,8 @@ class Bench:
         words += [f"--matrix=data/{path.name}" for path in (self.folder / "data").glob("betas*")]
         command = [self.binary, *words, "--out", "run", "--quiet", *options.split()]
         clear = partial(shutil.rmtree, self.folder / "run", ignore_errors=True)
-        return measure(f"run {design} {options}", command, self.folder, self.loci, "locus", repeats, clear)
+        label = f"run {design[:36]} {options}"
+        return measure(label, command, self.folder, self.loci, "locus", repeats, clear)
 
     def cold_draws(self) -> None:
         """Times a query of an archive that is in no cache."""
@@ -114,6 +116,30 @@ def mixed(bench: Bench) -> None:
         print(f"{ours.cpu / fixed.cpu:.2f} times the fixed-effects CPU; lme4 takes {lme4 / ours.cpu:.0f}")
 
 
+def wide(bench: Bench) -> None:
+    def cost(samples: int, data: str, *designs: str) -> list[float]:
+        """Families of three lie at random on chips of eight, and x0 to x99 are noise."""
+        bench.simulate(5000, f"--samples {samples} --data {data}")
+        sheet, noise = bench.folder / "data/samples.csv", random.Random(1)
+        header, *rows = sheet.read_text().splitlines()
+        lines = [[header, "family", "chip", *names]]
+        for sample, (row, place) in enumerate(zip(rows, noise.sample(range(samples), samples), strict=True)):
+            lines.append([row, f"f{sample // 3}", f"c{place // 8}", *(f"{noise.gauss():.4f}" for _ in names)])
+        sheet.write_text("".join(",".join(line) + "\n" for line in lines))
+        return [bench.run(f"~ group + {design}", "--threads 1", repeats=3).cpu for design in designs]
+
+    names = [f"x{index}" for index in range(100)]
+    two, many, crossed = "x0 + x1", " + ".join(names), "(1|family) + (1|chip)"
+    betas, counts = cost(300, "betas", two, many, crossed), cost(300, "counts", two, many)
+    ratios = {
+        "3,000 samples against 300": cost(3000, "betas", two)[0] / betas[0],
+        "100 covariates against 2": betas[1] / betas[0],
+        "the same, for counts": counts[1] / counts[0],
+        "crossed levels, 1,000 samples against 300": cost(1000, "betas", crossed)[0] / betas[2],
+    }
+    print(*(f"{label}: {ratio:.1f} times the CPU" for label, ratio in ratios.items()), sep="\n")
+
+
 def contigs(bench: Bench) -> None:
     bench.simulate(2_000_000, "--contigs 1", 4)
     one = bench.run()
@@ -163,7 +189,7 @@ def cohort(bench: Bench) -> None:
 
 
 CASES: dict[str, Callable[[Bench], None]] = {
-    case.__name__: case for case in [dss, limma, mixed, contigs, commands, genome, cohort]
+    case.__name__: case for case in [dss, limma, mixed, wide, contigs, commands, genome, cohort]
 }
 
 
