@@ -2,7 +2,7 @@
 
     python3 scripts/sizing.py target/release/methwave
 
-It needs Linux or macOS, about a minute of CPU and 1 GB in the temporary folder.
+It needs Linux or macOS, about two minutes of CPU and 2 GB in the temporary folder.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Samples and loci.
-MEASURED = [(10, 1_000_000), (100, 300_000), (1_000, 50_000)]
+MEASURED = [(10, 1_000_000), (100, 300_000), (1_000, 50_000), (5_000, 20_000)]
 PROJECTED = [
     (100, 28_000_000),
     (1_000, 900_000),
