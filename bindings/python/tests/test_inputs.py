@@ -90,6 +90,13 @@ def test_the_same_call_resumes_and_one_changed_value_is_noticed(arrays, run, cap
         run(table, arrays.sheet, out=out)
 
 
+def test_probes_with_a_manifest_and_a_list_to_exclude(arrays, run):
+    probes = pandas.DataFrame({"probe": [f"cg{number:08}" for number in range(9000)]})
+    betas, manifest = arrays.table.iloc[:, 2:].set_index(probes.probe), probes.join(arrays.table.iloc[:, :2])
+    sites = run(betas, arrays.sheet, manifest=manifest, exclude=probes[:9]).sites
+    assert list(sites.probe) == list(probes.probe[9:]) and list(sites.pos) == list(arrays.table.pos[9:])
+
+
 def test_refusals(arrays, run):
     with pytest.raises(methwave.MethwaveError, match="^samples.tsv: there is no column `grop`"):
         run(arrays.table, arrays.sheet, design="~ grop", test="grop")

@@ -1,4 +1,6 @@
-# Named arguments as the command's options, none of which is known here by name.
+# Named arguments as the command's options, of which only those that take intervals are known here by name.
+
+interval_options <- c("regions", "islands", "features", "include", "exclude")
 
 as_text <- function(value) {
   if (inherits(value, "formula")) {
@@ -13,10 +15,14 @@ as_text <- function(value) {
 }
 
 # The file that stands for ranges or a table, or NULL for any other value.
-option_file <- function(value, path) {
+option_file <- function(name, value, folder) {
+  path <- file.path(folder, paste0(make.names(name), ".tsv"))
   if (inherits(value, "GRanges")) {
     write_bed(value, path)
   } else if (length(dim(value)) == 2) {
+    if (name %in% interval_options && ncol(value) > 1) {
+      refuse("a table's starts could be 0-based or 1-based; give `", name, "` as GRanges or as a BED file")
+    }
     write_text(as.data.frame(value, optional = TRUE), path)
   }
 }
@@ -28,7 +34,7 @@ option_words <- function(options, folder) {
   }
   words <- function(name, value) {
     flag <- paste0("--", gsub("[._]", "-", name))
-    file <- option_file(value, file.path(folder, paste0(make.names(name), ".tsv")))
+    file <- option_file(name, value, folder)
     if (!is.null(file)) {
       paste0(flag, "=", file)
     } else if (isTRUE(value)) {

@@ -44,20 +44,26 @@ matrix_table <- function(matrix, places, samples, block = function(rows) matrix_
   )
 }
 
-# Reads are placed with their strand, so that a CpG's two can be pooled. Levels keep their probes' names.
-place_columns <- function(positions, probes, are_counts) {
-  if (is.null(positions)) {
-    return(if (!is.null(probes)) list(probe = probes))
-  } else if (!inherits(positions, "GenomicRanges")) {
-    return(as.list(as.data.frame(positions, optional = TRUE)))
+# Reads are placed with their strand, so that a CpG's two can be pooled.
+range_columns <- function(ranges, are_counts) {
+  places <- list(chrom = GenomicRanges::seqnames(ranges), pos = GenomicRanges::start(ranges))
+  is_minus <- GenomicRanges::strand(ranges) == "-"
+  if (are_counts && any(is_minus)) {
+    places$pos <- ifelse(as.vector(is_minus), GenomicRanges::end(ranges), places$pos)
+    places$strand <- GenomicRanges::strand(ranges)
   }
-  places <- list(chrom = GenomicRanges::seqnames(positions), pos = GenomicRanges::start(positions))
-  is_minus <- GenomicRanges::strand(positions) == "-"
-  if (!are_counts) {
+  places
+}
+
+# Levels keep their rows' names as probes. Reads do so only if they have no other place.
+place_columns <- function(positions, probes, are_counts) {
+  places <- if (inherits(positions, "GenomicRanges")) {
+    range_columns(positions, are_counts)
+  } else {
+    as.list(as.data.frame(positions, optional = TRUE))
+  }
+  if (is.null(places[["probe"]]) && (!are_counts || is.null(positions))) {
     places$probe <- probes
-  } else if (any(is_minus)) {
-    places$pos <- ifelse(as.vector(is_minus), GenomicRanges::end(positions), places$pos)
-    places$strand <- GenomicRanges::strand(positions)
   }
   places
 }

@@ -20,7 +20,8 @@ def _text(value: Any) -> str:
 
 
 def _table_file(name: str, table: pandas.DataFrame, path: Path) -> Path:
-    if name not in _INTERVALS:
+    # One column is a list of probes.
+    if name not in _INTERVALS or len(table.columns) == 1:
         return write_text(table, path)
     if not {"chrom", "start", "end"} <= set(table.columns):
         raise ValueError(f"`{name}` needs the columns chrom, start and end, 0-based and half-open as in BED")

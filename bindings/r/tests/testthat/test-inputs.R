@@ -43,6 +43,9 @@ test_that("minfi's sets give their betas and probes", {
     expect_identical(GenomicRanges::start(found), arrays$table$pos)
     expect_equal(found$z, wanted$z, tolerance = 1e-4)
   }
+  bad <- manifest[1:9, 1, drop = FALSE]
+  some <- quiet_run(betas, samples = arrays$sheet, positions = manifest[2:3], exclude = bad)
+  expect_identical(sites(some)$probe, rownames(betas)[-(1:9)])
 })
 
 test_that("reads in any object give the command's tables", {

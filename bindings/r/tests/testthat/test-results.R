@@ -22,6 +22,7 @@ test_that("ranges are 1-based and closed, in tables and in questions", {
   answers <- query(result, found[1:3], delta = 0.1)
   expect_identical(GenomicRanges::ranges(answers), GenomicRanges::ranges(found[1:3]))
   expect_identical(answers$n_loci, found$n_loci[1:3])
+  expect_error(query(result, as.data.frame(best)), "0-based or 1-based")
 
   means <- region_means(result)
   expect_identical(dim(means), c(sum(found$q <= 0.05), 10L))
