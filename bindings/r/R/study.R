@@ -5,7 +5,7 @@ block_cells <- 2^20
 # A matrix on disk is read in whole chunks, within bounds.
 block_rows <- function(columns, matrix = NULL) {
   chunk <- if (inherits(matrix, "DelayedArray")) DelayedArray::chunkdim(matrix)[1]
-  ceiling(min(max(block_cells / columns, chunk), 8 * block_cells / columns))
+  ceiling(min(max(block_cells / columns, chunk), 3 * block_cells / columns))
 }
 
 frame_parts <- function(frame, rows) {

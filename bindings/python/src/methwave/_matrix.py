@@ -55,7 +55,9 @@ def frame_blocks(frame: pandas.DataFrame) -> Iterator[Any]:
 
 def arrow_blocks(table: Any) -> Iterator[Any]:
     """A slice of string views or of a dictionary would carry the text of all rows, so text is made plain."""
-    for batch in pyarrow.RecordBatchReader.from_stream(table):
+    # Polars copies all that it exports, if that is in several chunks.
+    pieces = table.iter_slices(_block_rows(table.width)) if hasattr(table, "iter_slices") else [table]
+    for batch in chain.from_iterable(map(pyarrow.RecordBatchReader.from_stream, pieces)):
         for rows in _cut(batch.num_rows, _block_rows(batch.num_columns)):
             yield pyarrow.table([_plain(column) for column in batch[rows].columns], names=batch.schema.names)
 
