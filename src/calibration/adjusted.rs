@@ -138,7 +138,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(24))]
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn slices_and_parts_change_no_bit(
             z in prop::collection::vec(prop_oneof![-4.0..4.0_f32, 30.0..50.0_f32, Just(0.0), Just(-2.5)], 1..400),

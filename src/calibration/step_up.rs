@@ -144,7 +144,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(24))]
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn it_equals_the_rules_applied_directly(values in prop::collection::vec(value(), 1..200)) {
             let mut parts = [Ranking::default(), Ranking::default()];

@@ -63,6 +63,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn it_equals_enumeration_of_every_path(
             loci in prop::collection::vec((1e-6..0.999_f64, 1e-6..0.999_f64, -20.0..60.0_f64), 1..11)

@@ -180,11 +180,8 @@ fn fitting_formats(head: &Head, settings: &ImportSettings) -> Vec<(ColumnLayout,
         // Names that we do not know may well say that the counts are in another order.
         let is_doubtful = !layout.is_redundant()
             && Field::COUNTS.iter().filter_map(|&own| layout.column(own)).any(is_unnamed);
-        // `chromStart` is 0-based, and DSS's position is not.
-        let has_bed_start = head.header.iter().flatten().any(|name| name.eq_ignore_ascii_case("chromstart"));
         match evidence {
             Evidence::Against => None,
-            _ if has_bed_start && layout.format == Some(Format::Dss) => None,
             _ if is_doubtful && layout.level().is_none() => Some((layout, Evidence::None)),
             _ => Some((layout, evidence)),
         }

@@ -8,7 +8,7 @@ use super::page::{self, Section};
 use super::regions::RegionList;
 use super::{FILE, Finished, words};
 use crate::error::Result;
-use crate::results::summary::{Calls, Summary};
+use crate::results::summary::{Calls, SMALL_DESIGN, Summary};
 use crate::store::Kind;
 
 #[derive(Template)]
@@ -26,6 +26,11 @@ impl AnswerSection<'_> {
     fn is_sentence(&self) -> bool {
         let is_own = self.test.summary.settings.design.contrast.is_empty();
         !self.test.has_direction() || is_own && self.test.is_plain_slope()
+    }
+
+    /// The summary of release 0.1 has no warnings.
+    fn warns_of_size(&self) -> bool {
+        self.test.summary.warnings.iter().any(|warning| warning.kind == SMALL_DESIGN)
     }
 }
 

@@ -24,6 +24,9 @@ use crate::text::words::{count, counted};
 /// The file's name.
 pub const SUMMARY: &str = "summary.json";
 
+/// The kind of the warning that repeats [`Calibrated::limit`].
+pub const SMALL_DESIGN: &str = "small_design";
+
 /// How many calls each list makes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -219,7 +222,7 @@ pub(crate) fn small_design(relabelling: &Relabelling, level: f64) -> Option<Stri
         format!(
             "This design is small: it has only {}, so shuffling alone cannot give a global p below \
              {least:.2}. Smaller values rest on rotations, which assume normal noise. Expect to find only strong or widespread \
-             differences, and read q-values as approximate.",
+             differences, and few single loci, and read q-values as approximate.",
             counted(shuffles, "other labelling", "other labellings")
         )
     })

@@ -20,6 +20,7 @@ use crate::regions::Region;
 use crate::results::build;
 use crate::results::means;
 use crate::results::regions::{self, RegionRow, RegionTable};
+use crate::results::summary::SMALL_DESIGN;
 use crate::store::Kind;
 
 pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -> Result<Summary> {
@@ -45,6 +46,9 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     let given = given.map(|given| locate(&draws.archive, given, thresholds.min_loci(), progress));
     let (intervals, given) = given.transpose()?.unzip();
     let called = run.lists().call(test, &draws, given, progress)?;
+    if let Some(limit) = called.calibration.as_ref().and_then(|own| own.limit.as_ref()) {
+        progress.warn(&Warning::new(SMALL_DESIGN, limit));
+    }
 
     let (started, level, genome) = (Instant::now(), thresholds.fdr(), &test.study.genome);
     let annotation = run.annotation()?;

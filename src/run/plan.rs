@@ -19,7 +19,6 @@ use crate::model::{Equations, LocusModel, fit_dispersion};
 use crate::numeric::wavelet::Transform;
 use crate::posterior::{FunctionalModel, Layout, Priors};
 use crate::progress::{Progress, Warning};
-use crate::results::summary::small_design;
 use crate::store::Kind;
 
 /// A locus needs this many samples with a value in each compared group.
@@ -101,7 +100,6 @@ pub(super) fn check(
     let method = settings.model.method();
     if method.is_calibrated {
         progress.note(&format!("Calibration: {}", relabelling.describe(None)));
-        small_design(&relabelling, settings.thresholds.fdr()).inspect(|warning| progress.note(warning));
     }
     method.estimator.check(design, contrast)
 }

@@ -117,6 +117,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn fast_paths_agree_with_the_standard_library(cell in "[0-9]{1,10}|[0-9]\\.[0-9]{0,9}|[-0-9./:é]{0,9}") {
             let padded = format!("{cell}\t12345678");

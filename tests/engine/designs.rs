@@ -164,6 +164,9 @@ fn relabellings_respect_the_design() {
         }
     }
     let study = study("~ group + (1|patient)", "group");
-    let calibration = study.run("run", |_| ()).summary.calibration.unwrap();
-    assert!(calibration.shuffles == 7 && calibration.limit.unwrap().contains("only 7 other"));
+    let summary = study.run("run", |_| ()).summary;
+    let calibration = summary.calibration.unwrap();
+    let limit = calibration.limit.unwrap();
+    assert!(calibration.shuffles == 7 && limit.contains("only 7 other"));
+    assert!(summary.warnings.iter().any(|warning| warning.kind == "small_design" && warning.text == limit));
 }

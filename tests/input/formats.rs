@@ -9,7 +9,7 @@ use crate::fixture::{Study, gzip, loci, tsv};
 use crate::writers::{COVERAGE, WRITERS, expected, files, simulate, write};
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn every_format_is_read_back_with_no_option(seed: u64, sites in 1..400_usize, shuffled: bool) {

@@ -151,8 +151,7 @@ impl Head {
     /// Whether the header, if there is one, leaves room for a layout.
     pub fn header_allows(&self, layout: &ColumnLayout) -> bool {
         let used = |column: usize| layout.fields.get(column).copied().unwrap_or(Field::Skip);
-        (0..self.width)
-            .all(|column| self.named(column).is_none_or(|named| names::allows(named, used(column))))
+        self.header.iter().flatten().enumerate().all(|(column, name)| names::allows(name, used(column)))
     }
 
     /// The rows that a layout could not parse: more methylated reads than reads, or a level that is missing

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::head::{Head, value};
+use super::names;
 use crate::input::layout::ColumnLayout;
 use crate::input::settings::Field;
 
@@ -41,7 +42,7 @@ fn start_is_zero_based(head: &Head, fields: &[Field], start: usize) -> Option<bo
     match ends {
         _ if fields.contains(&Field::Motifs) => Some(true),
         Some(ends) if head.spans(ends, 0..=0) => Some(false),
-        _ if ["chromstart", "cpg_beg"].contains(&&*name(start)) => Some(true),
+        _ if names::base(&name(start)) == Some(Field::Start) => Some(true),
         _ if contig == "seqnames" => Some(false),
         Some(ends) if contig == "chrom" || head.spans(ends, 2..=2) || head.has_adjacent_rows(ends) => {
             Some(true)
@@ -112,6 +113,9 @@ pub fn suggestions(head: &Head) -> Vec<ColumnLayout> {
     if head.spans(ends, 0..=3) {
         place[ends[1]] = Field::End;
         place[ends[0]] = if head.spans(ends, 0..=0) { Field::Pos } else { Field::Start };
+    }
+    if let Some(base) = head.header.as_ref().and_then(|header| names::base(&header[ends[0]])) {
+        place[ends[0]] = base;
     }
     add_evident(head, &mut place);
     let is_open = |&column: &usize| place[column] == Field::Skip && head.holds(column, Field::Value);

@@ -45,12 +45,20 @@ pub fn field(name: &str) -> Option<Field> {
     })
 }
 
+/// [`Field::Start`] for a name that is always 0-based, and [`Field::Pos`] for one that is always 1-based. A plain
+/// `start` can be either.
+pub fn base(name: &str) -> Option<Field> {
+    let is_zero_based = ["chromStart", "CpG_beg"].iter().any(|known| known.eq_ignore_ascii_case(name));
+    if is_zero_based { Some(Field::Start) } else { field(name).filter(|&own| own == Field::Pos) }
+}
+
 /// Whether a column of this name could hold `used`.
-pub fn allows(named: Field, used: Field) -> bool {
+pub fn allows(name: &str, used: Field) -> bool {
+    let Some(named) = field(name) else { return true };
     match (named, used) {
         // A layout may skip what it can do without, but not what selects or places rows.
         (_, Field::Skip) => !matches!(named, Field::Context | Field::Strand),
-        (Field::Start | Field::Pos, Field::Start | Field::Pos) => true,
+        (Field::Start | Field::Pos, Field::Start | Field::Pos) => base(name).is_none_or(|base| base == used),
         (Field::Value, _) => Field::LEVELS.contains(&used),
         _ => named == used,
     }
