@@ -1,5 +1,6 @@
 //! From a formula and a sample sheet to a model matrix, contrasts and relabellings.
 
+mod adjust;
 mod arithmetic;
 mod contrast;
 mod curve;
@@ -58,6 +59,9 @@ pub struct DesignData {
     pub samples: Vec<String>,
     values: Vec<Values>,
     variance_groups: Option<Factor>,
+    /// Estimated columns, which get main effects beside the formula's terms.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    added: Vec<String>,
 }
 
 /// One random term: effects that vary between the levels of a grouping.
@@ -77,6 +81,8 @@ pub struct Design {
     formula: Formula,
     /// The values of each of the formula's variables.
     values: Vec<Values>,
+    /// How many of them the user's formula names.
+    named: usize,
     columns: Vec<Regressor>,
     /// The number of samples.
     pub samples: usize,
@@ -91,9 +97,16 @@ pub struct Design {
 impl DesignData {
     /// Reads the columns that the settings name, and no others.
     pub fn read(settings: &DesignSettings, sheet: &Sheet) -> Result<Self> {
+        Self::read_adjusted(settings, sheet, &[])
+    }
+
+    /// The same, for a design that is also adjusted for the `added` columns.
+    pub(crate) fn read_adjusted(settings: &DesignSettings, sheet: &Sheet, added: &[String]) -> Result<Self> {
+        let formula = Formula::parse(&settings.design)?.adjusted_for(added);
         Ok(Self {
+            added: added.to_vec(),
             samples: sheet.samples().to_vec(),
-            values: variable::read(&Formula::parse(&settings.design)?, &settings.reference, sheet)?,
+            values: variable::read(&formula, &settings.reference, sheet)?,
             variance_groups: settings
                 .variance_by
                 .as_deref()
@@ -106,8 +119,9 @@ impl DesignData {
 impl Design {
     /// Builds the model matrix from data that were read with the same settings.
     pub fn new(settings: &DesignSettings, data: &DesignData) -> Result<Self> {
-        let (mut formula, _) = Formula::parse_recorded(&settings.design)?;
-        let DesignData { samples, values, variance_groups } = data.clone();
+        let (formula, _) = Formula::parse_recorded(&settings.design)?;
+        let DesignData { samples, values, variance_groups, added } = data.clone();
+        let (named, mut formula) = (formula.variables.len(), formula.adjusted_for(&added));
         if settings.paired_differences {
             fix_pairs(&mut formula, &values)?;
         }
@@ -123,7 +137,7 @@ impl Design {
             );
         }
         let mut design =
-            Self { formula, values, columns, samples, fixed, random: Vec::new(), variance_groups };
+            Self { formula, values, named, columns, samples, fixed, random: Vec::new(), variance_groups };
         design.random = design
             .formula
             .random

@@ -14,6 +14,7 @@ mod layout;
 pub(crate) mod loci;
 mod matrix;
 mod merge;
+pub(crate) mod panel;
 mod part;
 mod provenance;
 mod sample;
@@ -37,7 +38,7 @@ use folder::{Claim, StoreFolder};
 use merge::Filter;
 pub(crate) use provenance::{check_store, require_file};
 pub use settings::{Context, Field, Format, ImportSettings, Modification, Values};
-pub use sheet::Sheet;
+pub use sheet::{Selection, Sheet};
 
 /// Each thread of an import needs some 20 MB, and more than these would only wait for the disk.
 const MOST_THREADS: usize = 16;
@@ -54,6 +55,17 @@ pub mod bed {
 /// removes an earlier store once the new one is complete. Bad input leaves nothing behind.
 pub fn import(
     sheet: &Sheet,
+    settings: &ImportSettings,
+    dir: &Path,
+    overwrite: bool,
+    progress: &dyn Progress,
+) -> Result<Store> {
+    import_for((sheet, sheet.samples()), settings, dir, overwrite, progress)
+}
+
+/// As [`import`], with only the warnings that concern the `analysed` samples.
+pub(crate) fn import_for(
+    (sheet, analysed): (&Sheet, &[String]),
     settings: &ImportSettings,
     dir: &Path,
     overwrite: bool,
@@ -84,7 +96,7 @@ pub fn import(
         }
     };
     store.notes().iter().for_each(|note| progress.note(note));
-    store.warnings().iter().for_each(|warning| progress.warn(warning));
+    store.warnings_about(analysed).for_each(|warning| progress.warn(warning));
     Ok(store)
 }
 

@@ -5,6 +5,7 @@
 //! regions (`view`), which the page keeps as compact data (`packed`) for its script to draw. Each
 //! section of the page has its own module and template.
 
+mod adjustments;
 mod answer;
 mod colours;
 mod enrichment;
@@ -131,6 +132,7 @@ pub(crate) fn write(test: &Finished, checks: &Checks) -> Result<()> {
         genome::section(test, &overview, &regions),
         samples::section(&samples, &colourings).at(&path)?,
     ]);
+    sections.extend(adjustments::section(test, &groups));
     sections.extend([fit::section(test, &overview), methods::section(test)]);
     sections.insert(1, regions.section(sections.iter().map(Section::bytes).sum(), test, &sites, &groups)?);
     multiqc::write(test, &groups, &samples)?;

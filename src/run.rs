@@ -9,6 +9,7 @@ mod calibrated;
 mod call;
 mod draws;
 mod enrich;
+mod estimates;
 mod finished;
 mod fit;
 mod folder;
@@ -49,9 +50,10 @@ pub use crate::regions::GlobalTest;
 pub use crate::report::{PlotSettings, RegionPanel, StudyFigure};
 use crate::results::annotation::Annotation;
 pub use crate::results::annotation::Sources;
-pub use crate::results::summary::{Calibrated, Calls, ScanSummary, Shift, Summary};
+pub use crate::results::summary::{Calibrated, Calls, LatentFactors, ScanSummary, Shift, Summary};
+pub use crate::samples::CellTypes;
 use crate::samples::Checks;
-pub use crate::settings::{ModelSettings, Prior, Settings, Thresholds};
+pub use crate::settings::{AdjustSettings, FactorCount, ModelSettings, Prior, Settings, Thresholds};
 use crate::store::Store;
 use calibrated::CalibratedLists;
 pub use enrich::EnrichSettings;
@@ -160,6 +162,7 @@ impl Run {
         let tests = &self.identity.tests[self.chosen.clone()];
         folder::protect_inputs(&self.folder, tests, thresholds.regions.as_deref().into_iter())?;
         folder::protect_others(&self.folder, tests)?;
+        self.identity.estimates.write(&self.folder, &self.identity.data.samples)?;
         self.identity.warnings.iter().filter(|_| self.is_reopened).for_each(|warning| progress.warn(warning));
         let summaries = self
             .chosen

@@ -1,14 +1,20 @@
 //! Checks of the samples that need no design, from an even subsample of the store: each one's coverage
-//! and distribution, the principal components, sex, and whether the sheet's labels fit the data.
+//! and distribution, the principal components, sex, and whether the sheet's labels fit the data. Also the
+//! samples' cell types and latent factors, which a run can adjust for.
 
+mod cell_types;
 mod columns;
 mod components;
 mod doubts;
+mod factors;
 mod labels;
+mod omitted;
 mod sex;
 
 use std::ops::Range;
 
+pub use cell_types::CellTypes;
+pub use factors::{Factors, MOST_FACTORS};
 pub use columns::SheetColumn;
 pub use components::PrincipalComponent;
 pub use doubts::flags;
@@ -63,9 +69,13 @@ struct Subsample {
 }
 
 impl Subsample {
-    /// Takes loci in short stretches across a range of the store.
-    fn read(store: &Store, columns: &[usize], loci: &Range<usize>) -> Result<Self> {
-        let wanted = ((1 << 18) / columns.len()).clamp(2048, 16_384);
+    /// Takes as many loci as the checks need.
+    fn for_checks(store: &Store, columns: &[usize], loci: &Range<usize>) -> Result<Self> {
+        Self::read(store, columns, loci, ((1 << 18) / columns.len()).clamp(2048, 16_384))
+    }
+
+    /// Takes up to the `wanted` number of loci, in short stretches across a range of the store.
+    fn read(store: &Store, columns: &[usize], loci: &Range<usize>, wanted: usize) -> Result<Self> {
         let stretches = (32 + loci.len() / columns.len() / 10_000).min(256).min(loci.len());
         let (mut values, mut depths, mut block) =
             (vec![Vec::new(); columns.len()], vec![Vec::new(); columns.len()], Block::default());
@@ -120,7 +130,7 @@ fn quantile_of(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 impl Checks {
     /// Checks the samples in these columns of a store.
     pub fn new(store: &Store, columns: &[usize]) -> Result<Self> {
-        let subsample = Subsample::read(store, columns, &(0..store.loci()))?;
+        let subsample = Subsample::for_checks(store, columns, &(0..store.loci()))?;
         let (values, loci) = (&subsample.values, subsample.values[0].len());
         let range = if store.kind() == Kind::Signal {
             let some = || {
@@ -145,7 +155,7 @@ impl Checks {
             loci,
             imported: store.loci(),
             range,
-            components: components::leading(&values.iter().map(centre).collect::<Vec<_>>()),
+            components: components::leading(&values.iter().map(centre).collect::<Vec<_>>(), components::STEPS),
             sexes: Sexes::infer(store, columns, &subsample)?,
             values: subsample.values,
         })

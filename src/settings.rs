@@ -1,5 +1,6 @@
 //! The options of a run.
 
+mod adjust;
 mod method;
 
 use std::path::PathBuf;
@@ -7,13 +8,14 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
+pub use adjust::{AdjustSettings, FactorCount};
 pub(crate) use method::Method;
 
 use crate::design::DesignSettings;
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::SECTION;
 use crate::hmm;
-use crate::input::ImportSettings;
+use crate::input::{ImportSettings, Selection};
 use crate::input::covariates;
 use crate::model::Scale;
 use crate::numeric::wavelet::{MOST_LEVELS, Wavelet};
@@ -41,6 +43,12 @@ pub struct Settings {
     /// The formula and the tests.
     #[command(flatten)]
     pub design: DesignSettings,
+    /// Which samples are analysed.
+    #[command(flatten)]
+    pub selection: Selection,
+    /// What is estimated from the data and adjusted for.
+    #[command(flatten)]
+    pub adjust: AdjustSettings,
     /// How the input is read.
     #[command(flatten)]
     pub import: ImportSettings,
@@ -167,7 +175,7 @@ pub struct ModelSettings {
     #[arg(long)]
     pub variances: bool,
     /// Adjust for no latent factors, which is the default
-    #[arg(long)]
+    #[arg(long, help_heading = "Adjustments", overrides_with = "latent_factors")]
     pub no_latent_factors: bool,
     /// The two papers' estimators, uncalibrated, for reproduction
     #[arg(long)]
@@ -256,6 +264,7 @@ impl Settings {
     /// working directory where a later command needs them.
     pub(crate) fn resolved(&self) -> Result<Self> {
         self.model.check()?;
+        self.adjust.check(&self.model)?;
         self.thresholds.check(self.model.draws, false)?;
         let mut settings = self.clone();
         if self.hmm.model != hmm::Model::NonHomogeneous {

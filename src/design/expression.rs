@@ -91,7 +91,7 @@ fn atom(tokens: &mut Tokens, design: &Design) -> Result<Difference> {
     }
     let mut found = Vec::new();
     let mut known = Vec::new();
-    for (index, variable) in design.formula.variables.iter().enumerate() {
+    for (index, variable) in design.formula.variables[..design.named].iter().enumerate() {
         // `age` is the plain column where there is one, and otherwise a function of it.
         let is_taken = design.formula.variables.iter().any(|other| other.name == variable.column);
         let column = if is_taken { &variable.name } else { &variable.column };

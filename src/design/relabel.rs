@@ -152,6 +152,11 @@ impl Design {
 
     /// The model's columns under the null, and the tested ones freed of them.
     pub(super) fn split(&self, contrast: &Contrast) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
+        self.split_along(&contrast.directions)
+    }
+
+    /// The same, for a test of these independent weights on the fixed coefficients.
+    pub(super) fn split_along(&self, directions: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
         let combine = |weights: &[f64]| {
             let mut column = vec![0.0; self.samples];
             weights
@@ -160,14 +165,14 @@ impl Design {
                 .for_each(|(weight, values)| add_scaled(&mut column, weight / dot(weights, weights), values));
             column
         };
-        let mut weights = Basis::spanning(&contrast.directions);
+        let mut weights = Basis::spanning(directions);
         for axis in 0..self.fixed.len() {
             weights.extend(&(0..self.fixed.len()).map(|other| f64::from(other == axis)).collect::<Vec<_>>());
         }
         let others = Basis::spanning(
-            weights.vectors[contrast.directions.len()..].iter().map(|weights| combine(weights)),
+            weights.vectors[directions.len()..].iter().map(|weights| combine(weights)),
         );
-        let tested = contrast.directions.iter().map(|weights| others.residual(&combine(weights))).collect();
+        let tested = directions.iter().map(|weights| others.residual(&combine(weights))).collect();
         (others.vectors, tested)
     }
 }

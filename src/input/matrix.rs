@@ -3,7 +3,7 @@
 mod arrays;
 mod columnar;
 mod columns;
-mod places;
+pub(super) mod places;
 mod row;
 
 use std::borrow::Cow;

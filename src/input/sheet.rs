@@ -1,10 +1,13 @@
 //! The sample sheet: CSV, TSV, a workbook, or Illumina's sectioned form.
 
 mod lines;
+mod selection;
 mod values;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+
+pub use selection::Selection;
 
 use super::settings::ImportSettings;
 use crate::error::{Error, Result};
@@ -221,6 +224,18 @@ impl Sheet {
             }
         }
         Ok(self.rows.iter().map(|rows| cell(&rows[0], column)).collect())
+    }
+
+    /// Adds a number for each sample, in place of any columns of that name.
+    pub(crate) fn set_column(&mut self, name: &str, numbers: &[f64]) {
+        self.columns.iter_mut().filter(|own| own.to_lowercase() == name.to_lowercase()).for_each(String::clear);
+        for (rows, number) in self.rows.iter_mut().zip(numbers) {
+            for (_, cells) in rows {
+                cells.resize(self.columns.len(), String::new());
+                cells.push(number.to_string());
+            }
+        }
+        self.columns.push(name.into());
     }
 
     fn find_column(&self, name: &str) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! The paragraph of methods, from the run's settings, and the papers to cite. It names no folder.
 
 mod inputs;
+mod options;
 
 use askama::Template;
 
@@ -32,9 +33,12 @@ struct MethodsSection<'a> {
 
 pub fn section(test: &Finished) -> Section {
     let summary = test.summary;
+    let (added, mut papers) = options::sentences(summary);
     let sentences =
-        [data(summary), model(test), posterior(summary), hmm(summary), regions(summary), annotation(test)];
-    Section::new("Methods", MethodsSection { paragraph: sentences.concat().join(" "), papers: &PAPERS })
+        [data(summary), model(test), added, posterior(summary), hmm(summary), regions(summary), annotation(test)];
+    papers.extend(PAPERS);
+    papers.sort_unstable();
+    Section::new("Methods", MethodsSection { paragraph: sentences.concat().join(" "), papers: &papers })
 }
 
 /// A sentence, if it applies.

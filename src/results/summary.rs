@@ -17,6 +17,7 @@ use crate::model::study::Dropped;
 use crate::posterior::{Priors, RegionPosterior};
 use crate::progress::Warning;
 use crate::regions::{GlobalTest, Region, RegionKind};
+use crate::samples::CellTypes;
 use crate::settings::Settings;
 use crate::store::{Input, Kind};
 use crate::text::words::{count, counted};
@@ -152,6 +153,38 @@ impl Shift {
     }
 }
 
+/// The latent factors of a run, as they bear on one test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LatentFactors {
+    /// Each one's share of the variance that the design's other terms leave.
+    pub shares: Vec<f64>,
+    /// The share of each one that the tested term explains.
+    pub followed: Vec<f64>,
+    /// The regions that pass without them. None as published, or if there is no factor.
+    pub regions_without: Option<usize>,
+}
+
+impl LatentFactors {
+    /// The column of the factor with this number, from 1.
+    pub(crate) fn name(number: usize) -> String {
+        format!("latent{number}")
+    }
+
+    /// What they change, given the `regions` that pass with them.
+    pub(crate) fn describe(&self, regions: usize) -> String {
+        let factors = counted(self.shares.len(), "latent factor", "latent factors");
+        match self.regions_without {
+            _ if self.shares.is_empty() => "The design has no latent factor: none was found or had room".into(),
+            Some(without) => {
+                let regions = counted(regions, "region passes", "regions pass");
+                format!("With {factors} {regions}, and without them {}", count(without))
+            }
+            None => format!("The design has {factors}"),
+        }
+    }
+}
+
 /// One test's results in brief.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -170,6 +203,15 @@ pub struct Summary {
     pub calls: Calls,
     /// The samples.
     pub samples: usize,
+    /// The samples of the sheet that `--keep`, `--drop` and `--drop-incomplete` left out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    /// Those of `--cell-types`.
+    #[serde(default)]
+    pub cell_types: Option<CellTypes>,
+    /// Those of `--latent-factors`.
+    #[serde(default)]
+    pub latent_factors: Option<LatentFactors>,
     /// The tested loci.
     pub loci: usize,
     /// The contigs that hold them.
@@ -273,6 +315,7 @@ impl Summary {
                 regions.p.max(1e-4)
             ));
         }
+        lines.extend(self.latent_factors.iter().map(|own| format!("  {}", own.describe(regions))));
         lines.push(format!("  Single loci, in loci.tsv: {}", lists.join(", ")));
         lines
     }

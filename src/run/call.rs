@@ -9,7 +9,7 @@ use super::lists::Called;
 use super::plan::Test;
 use super::sites::Written;
 use super::tiles::tile_file;
-use super::{Calls, Settings, Summary, Thresholds, sites};
+use super::{Calls, Settings, Summary, Thresholds, estimates, sites};
 use crate::disk::files::{self, AtomicFile};
 use crate::disk::sealed::seal_path;
 use crate::error::{AtPath, Result, refuse};
@@ -45,6 +45,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     }
     let given = given.map(|given| locate(&draws.archive, given, thresholds.min_loci(), progress));
     let (intervals, given) = given.transpose()?.unzip();
+    let latent_factors = estimates::latent_factors(test, (thresholds, given.clone()), progress)?;
     let called = run.lists().call(test, &draws, given, progress)?;
     if let Some(limit) = called.calibration.as_ref().and_then(|own| own.limit.as_ref()) {
         progress.warn(&Warning::new(SMALL_DESIGN, limit));
@@ -72,7 +73,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     run.record_time("tables", started);
     build::doubts(annotation, &run.store)?.iter().for_each(|warning| progress.warn(warning));
 
-    let summary = summary(test, &draws, &called, &written, progress);
+    let summary = Summary { latent_factors, ..summary(test, &draws, &called, &written, progress) };
     commit(test, written.files.into_iter().chain(tables), &summary)?;
     called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
     summary.describe().iter().for_each(|line| progress.note(line));
@@ -130,6 +131,9 @@ fn summary(test: &Test, draws: &Draws, called: &Called, written: &Written, log: 
         global_p: written.global_p,
         calls: Calls::count(&called.regions, draws.thresholds.fdr(), written.flagged),
         samples: run.samples.len(),
+        left_out: run.identity.left_out.clone(),
+        cell_types: run.identity.estimates.cell_types.clone(),
+        latent_factors: None,
         loci: test.study.genome.loci(),
         contigs: test.study.genome.names.len(),
         dropped: test.plan.dropped,

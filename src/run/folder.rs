@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
-use super::unlisted;
+use super::{estimates, unlisted};
 use crate::disk::files::{self, names_in};
 use crate::disk::ledger::{Ledger, has_mark};
 use crate::disk::sealed::Record;
@@ -116,11 +116,12 @@ pub(super) fn protect(folder: &Path, identity: &Identity, earlier: Option<&Ident
     if was_run {
         adopt(folder, earlier.unwrap_or(identity))?;
     }
-    let super::Settings { samples, genes, import, thresholds, covariates, .. } = &identity.settings;
-    let others = [&thresholds.regions, genes].into_iter().filter_map(Option::as_deref);
+    let super::Settings { samples, genes, import, thresholds, covariates, adjust, .. } = &identity.settings;
+    let others = [&thresholds.regions, genes, &adjust.cell_types].into_iter().filter_map(Option::as_deref);
     let inputs = others.chain(import.files()).chain(covariates.files()).chain([&**samples]);
     let tests = all_tests(identity, earlier);
     protect_inputs(folder, &tests, inputs)?;
+    Ledger::read(folder)?.check(estimates::files(&identity.settings))?;
     // Working files are in no ledger. Their names are ours only where a run has been.
     let was_test = |test: &String| test.is_empty() || earlier.is_none_or(|own| own.tests.contains(test));
     for test in tests.iter().filter(|test| !(was_run && was_test(test))) {
@@ -145,6 +146,8 @@ pub(super) fn protect_inputs<'a>(
     for test in tests.iter().filter_map(|test| folder.join(test).canonicalize().ok()) {
         let mut results = annotation_copies(&test)?;
         results.extend(DERIVED.iter().chain(&EXPORTS).chain(&TABLES).map(|name| test.join(name)));
+        let ledger = Ledger::read(&test)?;
+        results.extend(ledger.names().filter(|name| estimates::FILES.contains(name)).map(|name| test.join(name)));
         if let Some(tracks) = tracks::folder(&test).and_then(|tracks| tracks.canonicalize().ok()) {
             results.extend(Ledger::read(&tracks)?.names().map(|name| tracks.join(name)));
         }
@@ -221,7 +224,7 @@ pub(super) fn clear(folder: &Path, tests: &[String]) -> Result<()> {
         let own = folder.join(test);
         remove_derived(&own)?;
         let ledger = Ledger::read(&own)?;
-        ledger.remove(TABLES)?;
+        ledger.remove(TABLES.iter().chain(&estimates::FILES))?;
         work_folders(&own)?.iter().try_for_each(|work| remove_work(work))?;
         if !test.is_empty() {
             files::remove_partial_files(&own)?;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::estimates::Estimates;
 use super::folder::STORE;
 use super::{Settings, Thresholds};
 use crate::design::DesignData;
@@ -24,6 +25,12 @@ pub(super) struct Identity {
     pub release: String,
     pub settings: Settings,
     pub data: DesignData,
+    /// The samples of the sheet that are not analysed.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    /// What `data` has beside the sheet's columns.
+    #[serde(default)]
+    pub estimates: Estimates,
     /// The subfolder of each test; a single test has none.
     pub tests: Vec<String>,
     /// The checksum of each file of covariates.
@@ -65,8 +72,8 @@ pub(super) fn covariate_checksums(settings: &Settings) -> Result<Vec<u64>> {
 impl Identity {
     /// The settings that decide the draws and the scan, without any path.
     fn model(&self) -> impl PartialEq + Serialize {
-        let Settings { design, model, hmm, covariates, .. } = &self.settings;
-        (design, model, hmm, &covariates.covariates)
+        let Settings { design, model, hmm, covariates, adjust, .. } = &self.settings;
+        (design, model, hmm, &covariates.covariates, adjust.cell_types.is_some(), adjust.latent_factors)
     }
 
     /// Records the store of a run in `folder`, which completes the identity.
@@ -89,11 +96,13 @@ impl Identity {
         let levels = |own: &Self| (Thresholds { regions: None, ..own.settings.thresholds }, own.given);
         [
             (self.model() != earlier.model(), "a run with other settings"),
-            (self.data != earlier.data, "a run with another sample sheet"),
+            (self.data.samples != earlier.data.samples, "a run with another sample sheet or other samples of it"),
             (
                 (self.store, &self.covariate_files) != (earlier.store, &earlier.covariate_files),
                 "a run with other input data",
             ),
+            (self.estimates.cell_types != earlier.estimates.cell_types, "a run with another panel of cell types"),
+            (self.data != earlier.data, "a run with another sample sheet"),
             (
                 levels(self) != levels(earlier),
                 "a run with other thresholds or --regions, which `methwave call` changes without sampling again",

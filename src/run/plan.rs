@@ -56,6 +56,8 @@ impl Record for Given {
 
 pub(super) struct Test<'a> {
     pub run: &'a Run,
+    /// Its place among the run's tests.
+    pub index: usize,
     pub folder: PathBuf,
     pub plan: Plan,
     pub study: Study<'a>,
@@ -111,6 +113,7 @@ impl<'a> Test<'a> {
         design.variance_groups = design.variance_groups.or_else(|| plan.unequal_groups.clone());
         Ok(Self {
             run,
+            index: test,
             folder: run.folder.join(&run.identity.tests[test]),
             study: Study::new(
                 &run.store,
@@ -223,7 +226,7 @@ impl<'a> Test<'a> {
             None => Self::open(run, test)?,
             Some((plan, kept)) => {
                 ArraysWriter::default().add("kept", kept.clone()).save(&tiles.join("kept.arrows"), above)?;
-                let mut test = Self::new(run, test, plan, kept)?.with_noise(test, progress)?;
+                let mut test = Self::new(run, test, plan, kept)?.with_noise(progress)?;
                 let model = &run.settings().model;
                 test.plan.priors =
                     test.model().fit_priors(model.prior == Prior::SpikeSlab, model.compress)?;
@@ -240,8 +243,8 @@ impl<'a> Test<'a> {
         Ok(test)
     }
 
-    /// Fits the `index`th test's dispersion, and gives each group its own variance if a pooled one misleads.
-    fn with_noise(mut self, index: usize, progress: &dyn Progress) -> Result<Self> {
+    /// Fits the dispersion, and gives each group its own variance if a pooled one misleads.
+    fn with_noise(mut self, progress: &dyn Progress) -> Result<Self> {
         if self.study.dispersion.is_some() && self.run.store.kind() == Kind::Counts {
             self.plan.dispersion = fit_dispersion(&mut self.study, &self.locus)?;
         }
@@ -259,7 +262,7 @@ impl<'a> Test<'a> {
         }
         Self::new(
             self.run,
-            index,
+            self.index,
             Plan { unequal_groups: Some(groups), ..self.plan.clone() },
             self.study.kept().to_vec(),
         )

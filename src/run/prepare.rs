@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::estimates::{self, Estimates};
 use super::folder::{self, NEXT_STORE, STORE, SUMMARY};
 use super::identity::{Identity, RELEASE, checksum_of, covariate_checksums};
 use super::plan::{self, Test};
@@ -12,21 +13,26 @@ use super::{Run, Settings, design, space};
 use crate::design::DesignData;
 use crate::disk::files::{self, FolderLock};
 use crate::disk::parallel;
-use crate::error::{AtPath, Result, refuse};
+use crate::error::{AtPath, Error, Result, refuse};
 use crate::genome::bed::{self, Interval};
 use crate::genome::contig::canonical;
 use crate::genome::cut;
-use crate::input::{self, ImportSettings, sheet::Sheet};
+use crate::input::panel::Panel;
+use crate::input::{self, ImportSettings, Sheet};
 use crate::model::study::find_samples;
-use crate::progress::{Progress, WarningLog};
+use crate::progress::{Progress, Silent, WarningLog};
 use crate::results::annotation::{Annotation, Sources};
 use crate::samples::SheetColumn;
 use crate::store::{Kind, Store};
+use crate::text::list;
 
 /// What the user asks for, checked as far as it can be without the data.
 struct Request<'a> {
     identity: Identity,
+    /// The whole sheet, and its part that is analysed.
+    whole: Sheet,
     sheet: Sheet,
+    panel: Option<Panel>,
     given: Option<Vec<Interval>>,
     annotation: Annotation,
     /// That of `--store`.
@@ -83,24 +89,26 @@ impl<'a> Request<'a> {
             );
         }
         let store = settings.store.as_deref().map(Store::open).transpose()?;
-        let sheet = read_sheet(&settings.samples, &settings.import, store.as_ref(), progress)?;
-        let sheet = sheet.with_levels(settings.levels.as_deref())?;
-        let data = DesignData::read(&settings.design, &sheet)?;
-        let (design, contrasts) = design(&settings, &data)?;
-        progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
-        design.doubts().iter().for_each(|warning| progress.warn(warning));
-        for contrast in &contrasts {
-            design.check(contrast)?;
-            plan::check(&settings, &design, contrast, progress)?;
+        let whole = read_sheet(&settings.samples, &settings.import, store.as_ref())?;
+        let whole = whole.with_levels(settings.levels.as_deref())?;
+        let sheet = settings.selection.apply(&whole, &settings.design.columns()?)?;
+        let analysed: HashSet<_> = sheet.samples().iter().collect();
+        let left_out = Vec::from_iter(whole.samples().iter().filter(|name| !analysed.contains(name)).cloned());
+        if !left_out.is_empty() {
+            let (kept, all) = (analysed.len(), whole.samples().len());
+            progress.note(&format!("Analysing {kept} of the {all} samples; left out: {}", list(&left_out)));
         }
+        store.iter().try_for_each(|store| check_sheet(&sheet, store, progress))?;
+        let panel = settings.adjust.cell_types.as_deref().map(|path| Panel::read(path, progress)).transpose()?;
+        let data = estimates::provisional(&settings, &sheet, panel.as_ref())?;
+        let tests = check_design(&settings, &data, if settings.adjust.estimates() { &Silent } else { progress })?;
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
         let annotation = Annotation::read(&sources, progress)?;
         let identity = Identity {
             release: RELEASE.into(),
-            tests: contrasts
-                .iter()
-                .map(|contrast| if contrasts.len() > 1 { contrast.name.clone() } else { String::new() })
-                .collect(),
+            tests,
+            left_out,
+            estimates: Estimates::default(),
             covariate_files: covariate_checksums(&settings)?,
             given: given.as_ref().map_or(0, checksum_of),
             settings,
@@ -110,7 +118,7 @@ impl<'a> Request<'a> {
             origin: 0,
             warnings: Vec::new(),
         };
-        Ok(Self { identity, sheet, given, annotation, store, out, overwrite, progress })
+        Ok(Self { identity, whole, sheet, panel, given, annotation, store, out, overwrite, progress })
     }
 
     /// Whether the work of the `earlier` run is kept. It is an error if it may be neither kept nor replaced.
@@ -129,7 +137,14 @@ impl<'a> Request<'a> {
             settings.fasta = None;
         }
         let import = |name: &str, overwrite| {
-            input::import(&self.sheet, &settings, &self.out.join(name), overwrite, self.progress)
+            let (dir, analysed) = (self.out.join(name), self.sheet.samples());
+            let import = |sheet| input::import_for((sheet, analysed), &settings, &dir, overwrite, self.progress);
+            // The whole sheet's store can serve any other part of it, but a sample that is left out may be unreadable.
+            import(&self.whole).or_else(|error| match &error {
+                _ if self.identity.left_out.is_empty() => Err(error),
+                Error::Io { source, .. } if source.kind() != std::io::ErrorKind::NotFound => Err(error),
+                _ => import(&self.sheet),
+            })
         };
         if !self.overwrite || earlier.is_none() {
             return import(STORE, self.overwrite);
@@ -138,7 +153,8 @@ impl<'a> Request<'a> {
             let stretches = Vec::from_iter(cut(0..store.loci(), 1 << 16));
             parallel::map(&stretches, |loci| store.positions(loci.clone()).map(drop)).is_ok()
         };
-        let kept = self.resumes(earlier)?.then(|| import(STORE, false).ok().filter(is_intact));
+        let is_another_part = earlier.is_some_and(|own| own.left_out != self.identity.left_out);
+        let kept = (self.resumes(earlier)? || is_another_part).then(|| import(STORE, false).ok().filter(is_intact));
         kept.flatten().map_or_else(|| import(NEXT_STORE, true), Ok)
     }
 
@@ -147,12 +163,21 @@ impl<'a> Request<'a> {
         folder::protect(out, &self.identity, earlier)?;
         // All but the data can be compared before the import.
         self.identity.store = earlier.map_or(0, |earlier| earlier.store);
+        let is_estimated = self.identity.settings.adjust.estimates();
+        if let Some(earlier) = earlier.filter(|own| is_estimated && own.data.samples == self.identity.data.samples) {
+            (self.identity.data, self.identity.estimates) = (earlier.data.clone(), earlier.estimates.clone());
+        }
         self.resumes(earlier)?;
         let had_store = out.join(STORE).exists();
         let store = self.store.take().map_or_else(|| self.import(earlier), Ok)?;
         // The corrected sheet needs another import, which this one would only be in the way of.
         let discard = |_: &_| drop((!had_store).then(|| std::fs::remove_dir_all(out.join(STORE))));
         store.refuse_copies(&self.identity.data.samples).inspect_err(discard)?;
+        if is_estimated {
+            let Identity { settings, data, estimates, .. } = &mut self.identity;
+            (*estimates, *data) = Estimates::new(settings, (&self.sheet, self.panel.as_ref()), &store, progress)?;
+            check_design(settings, data, progress)?;
+        }
         self.identity.set_store(&store, out);
         let (resumes, given) = (self.resumes(earlier)?, self.given.as_deref());
 
@@ -171,7 +196,8 @@ impl<'a> Request<'a> {
         }
         let (columns, variables) = (SheetColumn::all(&self.sheet), SheetColumn::of_design(&run.design));
         let doubts = run.checks()?.warnings(self.sheet.samples(), &columns, &variables, run.store.warnings());
-        doubts.iter().for_each(|warning| progress.warn(warning));
+        let omitted = run.checks()?.omitted_column(&columns, &run.design);
+        doubts.iter().chain(&omitted).for_each(|warning| progress.warn(warning));
         let started = Instant::now();
         let drafts = (0..run.contrasts.len())
             .map(|test| Test::draft(&run, test, !resumes, progress))
@@ -196,21 +222,30 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Reads the sheet and, if the data are imported already, checks it against their store.
-pub(super) fn read_sheet(
-    path: &Path,
-    import: &ImportSettings,
-    store: Option<&Store>,
-    progress: &dyn Progress,
-) -> Result<Sheet> {
-    let sheet = Sheet::read_for(path, store.and_then(Store::import_settings).as_ref().unwrap_or(import))?;
-    if let Some(store) = store {
-        find_samples(store, sheet.samples())?;
-        input::check_store(store, &sheet)?;
-        sheet.tell_skipped(progress);
-        store.warnings_about(sheet.samples()).for_each(|warning| progress.warn(warning));
+/// Reads the sheet as the import does, or as it did for a `store`.
+pub(super) fn read_sheet(path: &Path, import: &ImportSettings, store: Option<&Store>) -> Result<Sheet> {
+    Sheet::read_for(path, store.and_then(Store::import_settings).as_ref().unwrap_or(import))
+}
+
+/// Checks a sheet against the store that its data were imported into.
+pub(super) fn check_sheet(sheet: &Sheet, store: &Store, progress: &dyn Progress) -> Result<()> {
+    find_samples(store, sheet.samples())?;
+    input::check_store(store, sheet)?;
+    sheet.tell_skipped(progress);
+    store.warnings_about(sheet.samples()).for_each(|warning| progress.warn(warning));
+    Ok(())
+}
+
+/// Says how the design is read and what it compares, and refuses one that cannot work. Gives each test's subfolder.
+fn check_design(settings: &Settings, data: &DesignData, progress: &dyn Progress) -> Result<Vec<String>> {
+    let (design, contrasts) = design(settings, data)?;
+    progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
+    design.doubts().iter().for_each(|warning| progress.warn(warning));
+    for contrast in &contrasts {
+        design.check(contrast)?;
+        plan::check(settings, &design, contrast, progress)?;
     }
-    Ok(sheet)
+    Ok(contrasts.iter().map(|own| if contrasts.len() > 1 { own.name.clone() } else { String::new() }).collect())
 }
 
 /// Refuses the settings that do not suit the imported data.

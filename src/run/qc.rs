@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{RECORD, STORE, SUMMARY};
+use super::prepare::{check_sheet, read_sheet};
 use crate::disk::files::{self, FolderLock};
 use crate::disk::ledger::Ledger;
 use crate::error::{AtPath, Result, refuse};
@@ -59,7 +60,8 @@ pub fn qc(
         refuse!("--store is already imported, so --matrix and the other input options cannot apply");
     }
     let store = settings.store.as_deref().map(Store::open).transpose()?;
-    let sheet = super::prepare::read_sheet(&settings.samples, &settings.import, store.as_ref(), progress)?;
+    let sheet = read_sheet(&settings.samples, &settings.import, store.as_ref())?;
+    store.iter().try_for_each(|store| check_sheet(&sheet, store, progress))?;
     let _lock = FolderLock::claim(out, || survey(out, overwrite, &settings.samples))?;
     let store = store
         .map_or_else(|| input::import(&sheet, &settings.import, &out.join(STORE), overwrite, progress), Ok)?;

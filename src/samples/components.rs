@@ -3,7 +3,7 @@
 use crate::numeric::linear::{Basis, add_scaled, dot, symmetric_eigen};
 
 /// Products with the data. For up to this many samples the components are exact.
-const STEPS: usize = 24;
+pub const STEPS: usize = 24;
 
 /// One principal component.
 #[derive(Debug, Clone)]
@@ -15,7 +15,7 @@ pub struct PrincipalComponent {
 }
 
 /// Sums in lanes, which the compiler can vectorise without changing the order.
-fn single_dot(left: &[f32], right: &[f32]) -> f64 {
+pub fn single_dot(left: &[f32], right: &[f32]) -> f64 {
     let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
     let mut sums = [0.0_f32; 16];
     for (left, right) in left.iter().zip(right) {
@@ -24,16 +24,22 @@ fn single_dot(left: &[f32], right: &[f32]) -> f64 {
     left_rest.iter().zip(right_rest).map(|(x, y)| x * y).chain(sums).map(f64::from).sum()
 }
 
+/// The weighted sum of the rows.
+pub fn combine(rows: &[Vec<f32>], weights: &[f64]) -> Vec<f32> {
+    let mut sums = vec![0.0; rows[0].len()];
+    for (row, &weight) in rows.iter().zip(weights) {
+        sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight as f32 * value);
+    }
+    sums
+}
+
 /// The components of `rows`, a row for each sample, whose columns are centred.
-pub fn leading(rows: &[Vec<f32>]) -> Vec<PrincipalComponent> {
+pub fn leading(rows: &[Vec<f32>], steps: usize) -> Vec<PrincipalComponent> {
     let total: f64 = rows.iter().map(|row| single_dot(row, row)).sum();
     let (mut basis, mut products) = (Basis::default(), Vec::<Vec<f64>>::new());
     let mut next: Vec<f64> = (1..=rows.len()).map(|sample| libm::sin((sample * sample) as f64)).collect();
-    while total > 0.0 && products.len() < STEPS && basis.extend(&next) {
-        let mut loadings = vec![0.0_f32; rows[0].len()];
-        for (row, &weight) in rows.iter().zip(&basis.vectors[products.len()]) {
-            loadings.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight as f32 * value);
-        }
+    while total > 0.0 && products.len() < steps && basis.extend(&next) {
+        let loadings = combine(rows, &basis.vectors[products.len()]);
         products.push(rows.iter().map(|row| single_dot(row, &loadings) / total).collect());
         next = basis.residual(&products[products.len() - 1]);
         if dot(&next, &next) < 1e-14 {
@@ -71,7 +77,7 @@ mod tests {
             let rows: Vec<Vec<f32>> = (0..samples)
                 .map(|sample| (0..100).map(|locus| cell(sample, locus) as f32).collect())
                 .collect();
-            let found = leading(&rows);
+            let found = leading(&rows, STEPS);
             assert_eq!(found.len(), 3);
             for (index, (component, share)) in found.iter().zip([16.0, 4.0, 1.0]).enumerate() {
                 let planted: Vec<f64> = (0..samples).map(|sample| wave(index + 1, sample, samples)).collect();
@@ -79,6 +85,6 @@ mod tests {
                 assert!(dot(&component.scores, &planted).abs() / dot(&planted, &planted).sqrt() > 0.9999);
             }
         }
-        assert!(leading(&[vec![0.0; 5], vec![0.0; 5]]).is_empty());
+        assert!(leading(&[vec![0.0; 5], vec![0.0; 5]], STEPS).is_empty());
     }
 }

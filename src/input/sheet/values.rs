@@ -7,6 +7,17 @@ use super::Sheet;
 use crate::error::{AtPath, Error, Result};
 use crate::text::{number, quote};
 
+/// The samples whose cells are missing, or hold a spreadsheet's error.
+pub(super) fn gaps(cells: &[&str]) -> impl Iterator<Item = usize> {
+    // A minus sign is a level where there is also a plus sign.
+    let signs = cells.contains(&"+");
+    (0..cells.len()).filter(move |&sample| {
+        let cell = cells[sample];
+        let is_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
+        is_error || number::is_missing(cell.as_bytes()) && !(signs && cell == "-")
+    })
+}
+
 impl Sheet {
     /// Declares the factors that a file of `--levels` names.
     pub(crate) fn with_levels(mut self, path: Option<&Path>) -> Result<Self> {
@@ -41,18 +52,11 @@ impl Sheet {
     /// A column in which no cell may be missing.
     fn complete(&self, name: &str) -> Result<Vec<&str>> {
         let cells = self.column(name)?;
-        // A minus sign is a level where there is also a plus sign.
-        let signs = cells.contains(&"+");
+        if let Some(sample) = gaps(&cells).next() {
+            let problem = ": the value is missing; fill it in, or leave such samples out with --drop-incomplete";
+            return Err(self.fault(sample, name, cells[sample], problem));
+        }
         for (sample, &cell) in cells.iter().enumerate() {
-            let is_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
-            if is_error || number::is_missing(cell.as_bytes()) && !(signs && cell == "-") {
-                return Err(self.fault(
-                    sample,
-                    name,
-                    cell,
-                    ": the value is missing; fill it in or remove the sample",
-                ));
-            }
             if cell.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(self.fault(
                     sample,

@@ -36,6 +36,14 @@ pub fn data(summary: &Summary) -> Vec<String> {
             summary.version,
             summary.seed
         )),
+        when(
+            !summary.left_out.is_empty(),
+            format!(
+                "Of the sample sheet, {} left out ({}).",
+                words::counted(summary.left_out.len(), "sample was", "samples were"),
+                words::series(&summary.left_out, 8)
+            ),
+        ),
         when(import.sum_files, "The reads of each sample's files were summed."),
         import.build.as_ref().map(|build| format!("Probes were placed in genome build {build}.")),
         when(!filters.is_empty(), format!("The import required {}.", words::series(&filters, 8))),

@@ -1,0 +1,33 @@
+//! The sentences of the methods on the options that change the question or the design.
+
+use crate::report::words;
+use crate::results::summary::Summary;
+use crate::settings::FactorCount;
+
+const CELL_TYPES: &str = "Teschendorff AE, Breeze CE, Zheng SC, Beck S (2017). A comparison of reference-based algorithms for correcting cell-type heterogeneity in Epigenome-Wide Association Studies. BMC Bioinformatics 18, 105.";
+const FACTORS: &str = "Leek JT, Storey JD (2008). A general framework for multiple testing dependence. Proceedings of the National Academy of Sciences 105, 18718–18723.";
+
+/// The sentences, and the papers that they cite.
+pub fn sentences(summary: &Summary) -> (Vec<String>, Vec<&'static str>) {
+    let cell_types = summary.cell_types.as_ref().map(|own| {
+        let sentence = format!(
+            "Each sample's fractions of {} were estimated by robust regression on {} markers of {} (Teschendorff et al. \
+             2017), and added to the model as covariates.",
+            words::series(&own.types, 12),
+            words::count(own.matched),
+            own.panel
+        );
+        (sentence, Some(CELL_TYPES))
+    });
+    let factors = summary.latent_factors.as_ref().map(|own| {
+        let is_chosen = summary.settings.adjust.latent_factors == Some(FactorCount::Auto);
+        let sentence = format!(
+            "Surrogate variable analysis (Leek and Storey 2008), with the tested term protected, added {} to the model{}.",
+            words::counted(own.shares.len(), "latent factor", "latent factors"),
+            if is_chosen { "; parallel analysis chose that number" } else { "" }
+        );
+        (sentence, Some(FACTORS))
+    });
+    let (sentences, papers): (_, Vec<_>) = [cell_types, factors].into_iter().flatten().unzip();
+    (sentences, papers.into_iter().flatten().collect())
+}

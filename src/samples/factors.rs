@@ -1,0 +1,212 @@
+//! Latent factors, by iteratively reweighted surrogate variable analysis (Leek and Storey 2008).
+//!
+//! The residuals of the whole design give the number of factors and a first guess. Each step then takes
+//! the factors from the loci that follow them and, given them, do not follow the tested term. A factor can
+//! thus be correlated with that term without absorbing its effect.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Subsample;
+use super::components::{self, combine, single_dot};
+use crate::error::{Result, refuse};
+use crate::numeric::distribution::{bisect, ln_f_tail};
+use crate::numeric::linear::{Basis, dot};
+use crate::store::{Kind, Store};
+
+/// The most factors that are chosen, and that may be asked for.
+const MOST_CHOSEN: usize = 10;
+pub const MOST_FACTORS: usize = 50;
+/// A factor's variance is this many times what noise could reach.
+const MARGIN: f64 = 1.1;
+/// A locus is scaled down once its variance is beyond about this many medians.
+const LOUD: f32 = 10.0;
+/// A locus loses weight once its p-value for the tested term is under this.
+const PROTECTED_P: f64 = 0.1;
+const STEPS: usize = 10;
+/// The dispersion by which counts are weighted.
+const DISPERSION: f32 = 0.05;
+
+/// Unmeasured variables that many loci follow.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Factors {
+    /// For each factor, the samples' values, with a mean square of 1.
+    pub scores: Vec<Vec<f64>>,
+    /// Each one's share of the variance that the design's other terms leave.
+    pub shares: Vec<f64>,
+}
+
+/// A row for each sample, in which a variable of the samples appears multiplied by their `gains`.
+struct Table {
+    rows: Vec<Vec<f32>>,
+    gains: Vec<f64>,
+}
+
+/// Each locus's sum of squares over some rows.
+fn squares(rows: &[Vec<f32>], loci: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; loci];
+    rows.iter().for_each(|row| sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value));
+    sums
+}
+
+impl Table {
+    /// The weighted deviations at the loci that vary and that half the samples have. A missing one is zero.
+    fn read(store: &Store, columns: &[usize]) -> Result<Self> {
+        let (samples, wanted) = (columns.len(), ((1 << 21) / columns.len()).clamp(4096, 32_768));
+        let Subsample { values, depths } = Subsample::read(store, columns, &(0..store.loci()), wanted)?;
+        let mut table = Self { rows: vec![Vec::new(); samples], gains: vec![1e-9; samples] };
+        let cell = |sample: usize, locus: usize| match (values[sample][locus], store.kind()) {
+            (value, _) if value.is_nan() => (0.0, 0.0),
+            (value, Kind::Counts) => (value, 1.0 / ((1.0 - DISPERSION) / depths[sample][locus] + DISPERSION)),
+            (value, Kind::Proportions) => (libm::asinf(2.0 * value - 1.0), 1.0),
+            (value, Kind::Signal) => (value, 1.0),
+        };
+        for locus in 0..values[0].len() {
+            let cells: Vec<(f32, f32)> = (0..samples).map(|sample| cell(sample, locus)).collect();
+            let present = || cells.iter().filter(|own| own.1 > 0.0);
+            let first = present().next().map(|own| own.0);
+            if 2 * present().count() < samples || present().all(|own| Some(own.0) == first) {
+                continue;
+            }
+            let (sum, total) = cells.iter().fold((0.0, 0.0), |(sum, total), own| (sum + own.0 * own.1, total + own.1));
+            // The arcsine of a few reads has a bias, so counts get only its slope.
+            let level = (sum + 0.5) / (total + 1.0);
+            let slope = if store.kind() == Kind::Counts { 1.0 / (level * (1.0 - level)).sqrt() } else { 1.0 };
+            for ((row, gain), (value, weight)) in table.rows.iter_mut().zip(&mut table.gains).zip(&cells) {
+                let root = (weight * samples as f32 / total).sqrt();
+                row.push(root * slope * (value - sum / total));
+                *gain += f64::from(root);
+            }
+        }
+        Ok(table)
+    }
+
+    fn loci(&self) -> usize {
+        self.rows[0].len()
+    }
+
+    /// A basis for these variables, as they appear in the rows.
+    fn basis<'a>(&self, columns: impl IntoIterator<Item = &'a Vec<f64>>) -> Basis {
+        let scaled = |column: &Vec<f64>| Vec::from_iter(column.iter().zip(&self.gains).map(|(own, gain)| own * gain));
+        Basis::spanning(columns.into_iter().map(scaled))
+    }
+
+    /// Each locus's coefficient on each axis.
+    fn loadings(&self, axes: &[Vec<f64>]) -> Vec<Vec<f32>> {
+        axes.par_iter().map(|axis| combine(&self.rows, axis)).collect()
+    }
+
+    /// The rows without their part in a basis.
+    fn residuals(&self, basis: &Basis) -> Vec<Vec<f32>> {
+        let loadings = self.loadings(&basis.vectors);
+        let residual = |(sample, row): (usize, &Vec<f32>)| {
+            let mut row = row.clone();
+            for (axis, loadings) in basis.vectors.iter().zip(&loadings) {
+                row.iter_mut().zip(loadings).for_each(|(own, loading)| *own -= axis[sample] as f32 * loading);
+            }
+            row
+        };
+        self.rows.par_iter().enumerate().map(residual).collect()
+    }
+
+    /// Keeps a few loud loci, or one noisy sample, from passing for a factor.
+    fn balance(&mut self, design: &[&Vec<f64>]) {
+        let variances = squares(&self.residuals(&self.basis(design.iter().copied())), self.loci());
+        let median = *variances.clone().select_nth_unstable_by(self.loci() / 2, f32::total_cmp).1;
+        let scales: Vec<f32> = variances.iter().map(|own| 1.0 / (own + LOUD * median + 1e-20).sqrt()).collect();
+        self.rows.iter_mut().for_each(|row| row.iter_mut().zip(&scales).for_each(|(own, scale)| *own *= scale));
+        for _ in 0..2 {
+            let basis = self.basis(design.iter().copied());
+            for (sample, residuals) in self.residuals(&basis).iter().enumerate() {
+                let free = 1.0 - basis.vectors.iter().map(|axis| axis[sample] * axis[sample]).sum::<f64>();
+                // The design may fit a sample exactly, which then shows no noise of its own.
+                let noise = if free > 0.05 { residuals } else { &self.rows[sample] };
+                let scale = (if free > 0.05 { free } else { 1.0 } / (single_dot(noise, noise) + 1e-9)).sqrt();
+                self.rows[sample].iter_mut().for_each(|own| *own *= scale as f32);
+                self.gains[sample] *= scale;
+            }
+        }
+    }
+}
+
+/// How many of these shares of the variance exceed, each in turn, what noise would give in the rest of `df`
+/// dimensions (Dobriban and Owen 2019).
+fn count_above_noise(shares: impl Iterator<Item = f64>, df: usize, variances: &[f32]) -> usize {
+    let loci = variances.iter().map(|&own| f64::from(own)).sum::<f64>().powi(2) / single_dot(variances, variances);
+    let mut rest = 1.0;
+    let is_above = |&(index, share): &(usize, f64)| {
+        let df = (df - index) as f64;
+        let edge = rest / df * (1.0 + (df / loci).sqrt()).powi(2);
+        rest -= share;
+        share > MARGIN * edge
+    };
+    shares.enumerate().take_while(is_above).count()
+}
+
+impl Factors {
+    /// Estimates so many factors, or chooses their number, in these columns of a store. The model's columns
+    /// are the `others` and the `tested` ones, and its test has `room` residual degrees of freedom.
+    pub fn estimate(
+        store: &Store,
+        columns: &[usize],
+        (others, tested): (&[Vec<f64>], &[Vec<f64>]),
+        count: Option<usize>,
+        room: usize,
+    ) -> Result<Self> {
+        let mut table = Table::read(store, columns)?;
+        if table.loci() < 100 {
+            refuse!("--latent-factors needs 100 loci that vary and that half the samples have, but finds {}", table.loci());
+        }
+        let (design, loci): (Vec<_>, _) = (others.iter().chain(tested).collect(), table.loci());
+        table.balance(&design);
+        let (null, whole) = (table.basis(others), table.basis(design));
+        let (residuals, df) = (table.residuals(&whole), columns.len() - whole.rank());
+        let most = count.unwrap_or(MOST_CHOSEN.min(room.min(df) / 3));
+        let guesses = components::leading(&residuals, components::STEPS + 2 * most);
+        let shares = guesses.iter().take(most).map(|own| own.share);
+        let count = count.unwrap_or_else(|| count_above_noise(shares, df, &squares(&residuals, loci)));
+        if guesses.len() < count || count >= df.max(1) {
+            refuse!("the data hold fewer than {count} latent factors; lower --latent-factors");
+        }
+        drop(residuals);
+        table.rows = table.residuals(&null);
+
+        let (totals, axes) = (squares(&table.rows, loci), &whole.vectors[null.rank()..]);
+        let (alone, left) = (squares(&table.loadings(axes), loci), (df - count) as f64);
+        let ln_p = |f: f64| ln_f_tail(f, axes.len() as f64, left);
+        let limit = bisect(0.0, 1e3, |f| ln_p(f) < libm::log(PROTECTED_P));
+        let mut factors = Basis::spanning(guesses[..count].iter().map(|own| &own.scores));
+        for step in 0..STEPS {
+            let mut both = factors.clone();
+            axes.iter().for_each(|axis| _ = both.extend(axis));
+            let mut loadings = table.loadings(&both.vectors);
+            let (beyond, along) = (squares(&loadings.split_off(factors.rank()), loci), squares(&loadings, loci));
+            let weight = |locus: usize| {
+                let noise = f64::from(totals[locus] - along[locus] - beyond[locus]).max(1e-12) / left;
+                let by_factors = f64::from(along[locus] + beyond[locus] - alone[locus]).max(1e-12);
+                // The first guess has nothing of the tested term, and so cannot yet explain a confounded locus.
+                let f = if step == 0 { 0.0 } else { f64::from(beyond[locus]) / axes.len() as f64 / noise };
+                let unaffected = if f > limit { libm::exp(ln_p(f)) / PROTECTED_P } else { 1.0 };
+                (unaffected * (1.0 - count as f64 * noise / by_factors).max(0.0)) as f32
+            };
+            let weights: Vec<f32> = (0..loci).into_par_iter().map(weight).collect();
+            let scores = |loadings: &Vec<f32>| {
+                let weighted: Vec<f32> = loadings.iter().zip(&weights).map(|(own, weight)| own * weight).collect();
+                Vec::from_iter(table.rows.iter().map(|row| single_dot(row, &weighted)))
+            };
+            factors = Basis::spanning(loadings.par_iter().map(scores).collect::<Vec<_>>());
+        }
+
+        let (mut plain, mut found) = (Basis::spanning(others), Self::default());
+        let total: f64 = totals.iter().map(|&own| f64::from(own)).sum();
+        for (axis, loadings) in factors.vectors.iter().zip(table.loadings(&factors.vectors)) {
+            if plain.extend(&Vec::from_iter(axis.iter().zip(&table.gains).map(|(own, gain)| own / gain))) {
+                let unit = &plain.vectors[plain.rank() - 1];
+                let scale = (columns.len() as f64 / dot(unit, unit)).sqrt();
+                found.scores.push(unit.iter().map(|own| own * scale).collect());
+                found.shares.push(single_dot(&loadings, &loadings) / total);
+            }
+        }
+        Ok(found)
+    }
+}
