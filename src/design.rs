@@ -13,6 +13,7 @@ mod noise;
 mod relabel;
 mod space;
 mod tokens;
+mod unreplicated;
 mod variable;
 
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,14 @@ pub struct DesignSettings {
     /// Analyse differences within the pairs of (1|pair), instead of fitting a random effect
     #[arg(long)]
     pub paired_differences: bool,
+    /// Test for a difference in the samples' spread, and not in their mean
+    #[arg(long)]
+    #[serde(default)]
+    pub variability: bool,
+    /// Compare one sample with one, with read sampling as the only noise. It says nothing of populations
+    #[arg(long)]
+    #[serde(default)]
+    pub no_replicates: bool,
 }
 
 /// What a design takes from the sample sheet. A run keeps it, and so needs the sheet no more.
@@ -84,6 +93,7 @@ pub struct Design {
     /// How many of them the user's formula names.
     named: usize,
     columns: Vec<Regressor>,
+    has_replicates: bool,
     /// The number of samples.
     pub samples: usize,
     /// The model matrix by columns, of full rank.
@@ -125,8 +135,13 @@ impl Design {
         if settings.paired_differences {
             fix_pairs(&mut formula, &values)?;
         }
-        let samples = samples.len();
-        let columns = matrix::independent_columns(&formula, &values, samples)?;
+        let (samples, has_replicates) = (samples.len(), !settings.no_replicates);
+        let columns = if has_replicates {
+            matrix::independent_columns(&formula, &values, samples)?
+        } else {
+            unreplicated::check(&formula, &values, samples)?;
+            matrix::columns(&formula, &formula.fixed, &values, true)?
+        };
         let fixed = columns.iter().map(|column| column.values(&values, samples)).collect();
         if let Some((groups, level)) =
             variance_groups.as_ref().and_then(|groups| Some((groups, groups.lone_level()?)))
@@ -136,8 +151,17 @@ impl Design {
                 groups.name
             );
         }
-        let mut design =
-            Self { formula, values, named, columns, samples, fixed, random: Vec::new(), variance_groups };
+        let mut design = Self {
+            formula,
+            values,
+            named,
+            columns,
+            has_replicates,
+            samples,
+            fixed,
+            random: Vec::new(),
+            variance_groups,
+        };
         design.random = design
             .formula
             .random

@@ -14,10 +14,10 @@ mod sex;
 use std::ops::Range;
 
 pub use cell_types::CellTypes;
-pub use factors::{Factors, MOST_FACTORS};
 pub use columns::SheetColumn;
 pub use components::PrincipalComponent;
 pub use doubts::flags;
+pub use factors::{Factors, MOST_FACTORS};
 pub use sex::Sexes;
 
 use crate::error::Result;
@@ -155,7 +155,10 @@ impl Checks {
             loci,
             imported: store.loci(),
             range,
-            components: components::leading(&values.iter().map(centre).collect::<Vec<_>>(), components::STEPS),
+            components: components::leading(
+                &values.iter().map(centre).collect::<Vec<_>>(),
+                components::STEPS,
+            ),
             sexes: Sexes::infer(store, columns, &subsample)?,
             values: subsample.values,
         })

@@ -15,8 +15,8 @@ use crate::design::DesignSettings;
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::SECTION;
 use crate::hmm;
-use crate::input::{ImportSettings, Selection};
 use crate::input::covariates;
+use crate::input::{ImportSettings, Selection};
 use crate::model::Scale;
 use crate::numeric::wavelet::{MOST_LEVELS, Wavelet};
 use crate::posterior::{Encoding, Estimator};
@@ -260,11 +260,30 @@ impl ModelSettings {
 }
 
 impl Settings {
+    /// Refuses the options that do not go with `--variability` or `--no-replicates`.
+    fn check_question(&self) -> Result<()> {
+        let DesignSettings { variability, no_replicates, .. } = self.design;
+        let others = [
+            ("--as-published", !self.model.method().is_calibrated),
+            ("--scale", self.model.scale.is_some_and(|scale| scale != Scale::Identity)),
+            ("--variability", no_replicates && variability),
+            ("--cell-types", no_replicates && self.adjust.cell_types.is_some()),
+            ("--latent-factors", no_replicates && self.adjust.latent_factors.is_some()),
+            ("--variances", no_replicates && self.model.variances),
+        ];
+        if let Some((other, _)) = others.iter().find(|own| own.1 && (variability || no_replicates)) {
+            let option = if no_replicates { "--no-replicates" } else { "--variability" };
+            refuse!("{option} does not work with {other}; leave one out");
+        }
+        Ok(())
+    }
+
     /// Checks what needs no file, fills in the defaults, and makes paths independent of the
     /// working directory where a later command needs them.
     pub(crate) fn resolved(&self) -> Result<Self> {
         self.model.check()?;
         self.adjust.check(&self.model)?;
+        self.check_question()?;
         self.thresholds.check(self.model.draws, false)?;
         let mut settings = self.clone();
         if self.hmm.model != hmm::Model::NonHomogeneous {

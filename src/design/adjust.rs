@@ -13,7 +13,11 @@ impl Formula {
             let names: Vec<_> = self.variables.iter().map(|own| &own.name).collect();
             let variable = find(&names, column).unwrap_or(names.len());
             if variable == names.len() {
-                self.variables.push(Variable { name: column.clone(), column: column.clone(), function: Function::None });
+                self.variables.push(Variable {
+                    name: column.clone(),
+                    column: column.clone(),
+                    function: Function::None,
+                });
             }
             self.fixed.extend((!self.fixed.contains(&vec![variable])).then(|| vec![variable]));
         }
@@ -50,7 +54,8 @@ impl Design {
     /// For each random term, an indicator of each of its levels.
     pub(crate) fn groupings(&self) -> impl Iterator<Item = Vec<Vec<f64>>> {
         self.random.iter().map(|term| {
-            let indicator = |level| term.grouping.codes.iter().map(|&code| f64::from(code == level)).collect();
+            let indicator =
+                |level| term.grouping.codes.iter().map(|&code| f64::from(code == level)).collect();
             (0..term.grouping.levels.len()).map(indicator).collect()
         })
     }
@@ -75,7 +80,8 @@ impl Design {
         let [others, tested] = <[_; 2]>::from(self.split(contrast)).map(Basis::spanning);
         let share = |variable: &Vec<f64>| {
             let own = others.residual(variable);
-            tested.vectors.iter().map(|axis| dot(axis, &own).powi(2)).sum::<f64>() / dot(&own, &own).max(1e-300)
+            tested.vectors.iter().map(|axis| dot(axis, &own).powi(2)).sum::<f64>()
+                / dot(&own, &own).max(1e-300)
         };
         variables.iter().map(share).collect()
     }

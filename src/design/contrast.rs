@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Function, Term};
 use super::variable::find;
-use super::{Design, DesignSettings, expression};
+use super::{Design, DesignSettings, expression, unreplicated};
 use crate::error::{Result, refuse};
 use crate::numeric::linear::{Basis, add_scaled, dot};
 
@@ -93,6 +93,13 @@ impl Design {
                     contrast.name
                 );
             }
+        }
+        for contrast in &mut contrasts {
+            contrast.description += match settings {
+                DesignSettings { variability: true, .. } => ", in spread",
+                DesignSettings { no_replicates: true, .. } => ", in these two samples only",
+                _ => "",
+            };
         }
         Ok(contrasts)
     }
@@ -229,7 +236,8 @@ impl Design {
         };
         let is_thin =
             |group: &&ComparedGroup| group.samples.iter().copied().filter(is_at_conditions).count() < 2;
-        let thin_group = groups.iter().find(is_thin).map(|group| group.name.clone());
+        let thin_group =
+            groups.iter().find(is_thin).filter(|_| self.has_replicates).map(|group| group.name.clone());
         if thin_group.is_none() {
             groups.iter_mut().for_each(|group| group.samples.retain(is_at_conditions));
         }
@@ -325,12 +333,13 @@ impl Design {
                     .filter(|&sample| factors().all(|(factor, level)| factor.codes[sample] == level))
                     .collect(),
             };
-            if group.samples.len() < 2 {
+            if group.samples.len() < 1 + usize::from(self.has_replicates) {
                 refuse!(
                     "cannot test {name}: the group '{}' has {}. A difference can only be told from the variation \
-                     between individuals with at least two samples a group",
+                     between individuals with at least two samples a group. {}",
                     group.name,
-                    if group.samples.is_empty() { "no sample" } else { "one sample" }
+                    if group.samples.is_empty() { "no sample" } else { "one sample" },
+                    unreplicated::REMEDY
                 );
             }
             groups.push(group);

@@ -144,8 +144,9 @@ pub(super) fn independent_columns(
         let last = formula.name(&all[all.len() - 1].term());
         refuse!(
             "the design leaves no residual degrees of freedom: with {last} it has {} coefficients for {samples} samples. \
-             The noise can only be measured from replicates, so one sample a group is not enough; add samples or remove terms",
-            all.len()
+             The noise can only be measured from replicates, so one sample a group is not enough; add samples or remove terms{}",
+            all.len(),
+            if samples == 2 { format!(". {}", super::unreplicated::REMEDY) } else { String::new() }
         );
     }
     if let Some(column) = dropped.into_iter().find(lost_whole) {

@@ -151,7 +151,7 @@ impl Design {
     }
 
     /// The model's columns under the null, and the tested ones freed of them.
-    pub(super) fn split(&self, contrast: &Contrast) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
+    pub(crate) fn split(&self, contrast: &Contrast) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
         self.split_along(&contrast.directions)
     }
 
@@ -169,9 +169,8 @@ impl Design {
         for axis in 0..self.fixed.len() {
             weights.extend(&(0..self.fixed.len()).map(|other| f64::from(other == axis)).collect::<Vec<_>>());
         }
-        let others = Basis::spanning(
-            weights.vectors[directions.len()..].iter().map(|weights| combine(weights)),
-        );
+        let others =
+            Basis::spanning(weights.vectors[directions.len()..].iter().map(|weights| combine(weights)));
         let tested = directions.iter().map(|weights| others.residual(&combine(weights))).collect();
         (others.vectors, tested)
     }

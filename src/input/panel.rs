@@ -40,7 +40,8 @@ pub struct Panel {
 
 /// Whether most rows pass in this column, of those that have anything there.
 fn most(rows: &[Line], column: usize, test: impl Fn(&[u8]) -> bool) -> bool {
-    let cells = rows.iter().map(|(_, cells)| cells[column].as_bytes()).filter(|cell| !number::is_missing(cell));
+    let cells =
+        rows.iter().map(|(_, cells)| cells[column].as_bytes()).filter(|cell| !number::is_missing(cell));
     cells.map(|cell| if test(cell) { 1 } else { -1 }).sum::<i64>() > 0
 }
 
@@ -72,9 +73,14 @@ fn places(path: &Path, header: &Header, rows: &[Line]) -> Result<Vec<Place>> {
         let (contig, position) = match coordinates {
             Coordinates::Columns { contig, position, .. } => (row.1[contig].clone(), whole(row, position)?),
             Coordinates::Names { column, has_end, .. } => {
-                let (contig, _, position, _) = split_name(row.1[column].as_bytes(), has_end).ok_or_else(|| {
-                    Error::at_line(path, row.0, format!("{} is no place like chr1:100", quote(&row.1[column])))
-                })?;
+                let (contig, _, position, _) =
+                    split_name(row.1[column].as_bytes(), has_end).ok_or_else(|| {
+                        Error::at_line(
+                            path,
+                            row.0,
+                            format!("{} is no place like chr1:100", quote(&row.1[column])),
+                        )
+                    })?;
                 (String::from_utf8_lossy(contig).into(), position)
             }
         };
@@ -90,14 +96,19 @@ impl Panel {
     pub fn read(path: &Path, progress: &dyn Progress) -> Result<Self> {
         let (mut table, mut rows) = (Table::open(path)?, Vec::<Line>::new());
         let header = table.header().clone();
-        let (names, refusal) = (&header.names, |problem: String| Err(Error::at_line(path, header.line, problem)));
+        let (names, refusal) =
+            (&header.names, |problem: String| Err(Error::at_line(path, header.line, problem)));
         if names.len() > 2 * MOST_TYPES {
-            return refusal(format!("a panel has a row for each marker, and at most {MOST_TYPES} cell types as columns"));
+            return refusal(format!(
+                "a panel has a row for each marker, and at most {MOST_TYPES} cell types as columns"
+            ));
         }
         while let Some(row) = table.next_row()? {
             if rows.len() == MOST_MARKERS {
                 let most = count(MOST_MARKERS);
-                return Err(row.error(format!("a panel has at most {most} markers; keep those that tell the types apart")));
+                return Err(row.error(format!(
+                    "a panel has at most {most} markers; keep those that tell the types apart"
+                )));
             }
             rows.push((row.line(), row.cells()));
         }
@@ -119,15 +130,20 @@ impl Panel {
             ));
         }
         let is_repeated = |&(at, name): &(usize, &String)| {
-            name.eq_ignore_ascii_case("sample") || types[..at].iter().any(|own| own.to_lowercase() == name.to_lowercase())
+            name.eq_ignore_ascii_case("sample")
+                || types[..at].iter().any(|own| own.to_lowercase() == name.to_lowercase())
         };
         if let Some((_, name)) = types.iter().enumerate().find(is_repeated) {
-            return refusal(format!("the name {} is taken; give each cell type one column of its own name", quote(name)));
+            return refusal(format!(
+                "the name {} is taken; give each cell type one column of its own name",
+                quote(name)
+            ));
         }
 
         let all = rows.len();
         rows.retain(|(_, cells)| columns.iter().all(|&column| !number::is_missing(cells[column].as_bytes())));
-        let is_percent = columns.iter().all(|&column| most(&rows, column, |cell| number::parse(cell) > Some(1.0)));
+        let is_percent =
+            columns.iter().all(|&column| most(&rows, column, |cell| number::parse(cell) > Some(1.0)));
         let full = if is_percent { 100.0 } else { 1.0 };
         let level = |(line, cells): &Line, column: usize| {
             let level = number::parse(cells[column].as_bytes()).filter(|level| (0.0..=full).contains(level));
@@ -144,7 +160,10 @@ impl Panel {
             path: path.into(),
             levels: levels.collect::<Result<_>>()?,
             types,
-            probes: ids.iter().flat_map(|&ids| rows.iter().map(move |(_, cells)| cells[ids].clone())).collect(),
+            probes: ids
+                .iter()
+                .flat_map(|&ids| rows.iter().map(move |(_, cells)| cells[ids].clone()))
+                .collect(),
             places: if rows.is_empty() { Vec::new() } else { places(path, &header, &rows)? },
         };
         if panel.probes.is_empty() && panel.places.is_empty() {
@@ -152,9 +171,12 @@ impl Panel {
         }
         let remarks = [
             is_percent.then(|| ", in percent".into()),
-            (rows.len() < all).then(|| format!("; left out: {}", counted(all - rows.len(), "row with gaps", "rows with gaps"))),
-            (!others.is_empty())
-                .then(|| format!("; not read: {}", list(&Vec::from_iter(others.iter().map(|&at| &names[at]))))),
+            (rows.len() < all).then(|| {
+                format!("; left out: {}", counted(all - rows.len(), "row with gaps", "rows with gaps"))
+            }),
+            (!others.is_empty()).then(|| {
+                format!("; not read: {}", list(&Vec::from_iter(others.iter().map(|&at| &names[at]))))
+            }),
         ];
         let remarks: String = remarks.into_iter().flatten().collect();
         progress.note(&format!("Panel: {} markers of {}{remarks}", count(rows.len()), list(&panel.types)));
@@ -194,20 +216,29 @@ impl Panel {
         let found = parallel::map(&Vec::from_iter(cut(0..loci, 1 << 15)), |loci| {
             let probes = store.probes(loci.clone())?.unwrap_or_default();
             let marker = |id: &str| markers.get(id).or_else(|| markers.get(stem(id)?)).copied();
-            Ok(Vec::from_iter(loci.clone().zip(probes).filter_map(|(at, id)| Some((at..at + 1, marker(&id)?)))))
+            Ok(Vec::from_iter(
+                loci.clone().zip(probes).filter_map(|(at, id)| Some((at..at + 1, marker(&id)?))),
+            ))
         })?;
         Ok(found.concat())
     }
 
     fn by_place(&self, store: &Store) -> Result<Vec<(Range<usize>, usize)>> {
         let mut markers: HashMap<&str, Vec<usize>> = HashMap::new();
-        self.places.iter().zip(0..).for_each(|(place, marker)| markers.entry(canonical(&place.0)).or_default().push(marker));
-        let contigs = store.contigs().iter().filter_map(|own| Some((own, markers.get(canonical(&own.name))?)));
-        let tasks = contigs.flat_map(|(contig, markers)| cut(contig.loci.clone(), 1 << 18).map(move |loci| (loci, markers)));
+        self.places
+            .iter()
+            .zip(0..)
+            .for_each(|(place, marker)| markers.entry(canonical(&place.0)).or_default().push(marker));
+        let contigs =
+            store.contigs().iter().filter_map(|own| Some((own, markers.get(canonical(&own.name))?)));
+        let tasks = contigs
+            .flat_map(|(contig, markers)| cut(contig.loci.clone(), 1 << 18).map(move |loci| (loci, markers)));
         let found = parallel::map(&Vec::from_iter(tasks), |(loci, markers)| {
             let positions = store.positions(loci.clone())?;
             let locus = |bound: u32| loci.start + positions.partition_point(|&own| own < bound);
-            let runs = markers.iter().map(|&own| (locus(self.places[own].1.start)..locus(self.places[own].1.end), own));
+            let runs = markers
+                .iter()
+                .map(|&own| (locus(self.places[own].1.start)..locus(self.places[own].1.end), own));
             Ok(Vec::from_iter(runs.filter(|(loci, _)| !loci.is_empty())))
         })?;
         Ok(found.concat())

@@ -228,7 +228,10 @@ impl Sheet {
 
     /// Adds a number for each sample, in place of any columns of that name.
     pub(crate) fn set_column(&mut self, name: &str, numbers: &[f64]) {
-        self.columns.iter_mut().filter(|own| own.to_lowercase() == name.to_lowercase()).for_each(String::clear);
+        self.columns
+            .iter_mut()
+            .filter(|own| own.to_lowercase() == name.to_lowercase())
+            .for_each(String::clear);
         for (rows, number) in self.rows.iter_mut().zip(numbers) {
             for (_, cells) in rows {
                 cells.resize(self.columns.len(), String::new());

@@ -158,6 +158,7 @@ impl LocusModel {
     pub fn fit_loci(&self, study: &Study, loci: Range<usize>, residuals: Residuals) -> Result<LocusFits> {
         let mut fits = self.empty_fits(loci.len(), residuals);
         study.visit(loci, |cells| self.fit(cells, residuals, &mut fits))?;
+        fits.samples.iter_mut().for_each(|count| *count /= study.copies() as f32);
         Ok(fits)
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::design::{Contrast, Design};
 use crate::error::{Result, refuse};
 use crate::genome::{Genome, SECTION, cut};
-use crate::model::{BATCH, Cells, Equations, Solver, batch};
+use crate::model::{BATCH, COPIES, Cells, Equations, Response, Solver, batch};
 use crate::numeric::simd::{self, set_lanes};
 use crate::store::{Block, Store};
 use crate::text::list;
@@ -55,6 +55,8 @@ pub struct Study<'a> {
     samples: &'a [usize],
     /// The dispersion by which counts are weighted for their depth, if they are.
     pub dispersion: Option<f32>,
+    /// What is made of the stored values.
+    pub response: Response,
     kept: Vec<u64>,
     /// The analysed loci before each run of [`WORDS`] words.
     before: Vec<usize>,
@@ -147,7 +149,8 @@ impl<'a> Study<'a> {
                 before[before.len() - 1] + words.iter().map(|word| word.count_ones() as usize).sum::<usize>(),
             );
         }
-        let mut study = Self { store, genome: Genome::default(), samples, dispersion, kept, before };
+        let (genome, response) = (Genome::default(), Response::Level);
+        let mut study = Self { store, genome, samples, dispersion, response, kept, before };
         for contig in store.contigs() {
             let end = study.kept_before(contig.loci.end);
             if end > study.genome.loci() {
@@ -163,9 +166,19 @@ impl<'a> Study<'a> {
         &self.kept
     }
 
-    /// The number of samples.
+    /// The number of samples in the response.
     pub fn samples(&self) -> usize {
-        self.samples.len()
+        self.samples.len() * self.copies()
+    }
+
+    /// How many of them each stored sample gives.
+    pub fn copies(&self) -> usize {
+        if matches!(self.response, Response::Reads(_)) { COPIES } else { 1 }
+    }
+
+    /// Whether the response is derived from the samples' values. No other scale then applies to it.
+    pub fn is_derived(&self) -> bool {
+        !matches!(self.response, Response::Level)
     }
 
     /// Evenly spread stretches for fitting priors: 65,536 loci, or fewer when samples are many.
@@ -214,22 +227,46 @@ impl<'a> Study<'a> {
         Ok(())
     }
 
-    /// Passes these loci to `take`, in order and a few thousand at a time.
+    /// Passes the response at these loci to `take`, in order and a few thousand at a time.
     pub fn visit(&self, loci: Range<usize>, mut take: impl FnMut(&Cells)) -> Result<()> {
+        let spread = match &self.response {
+            Response::Level => None,
+            Response::Spread(spread) => Some(spread),
+            Response::Reads(noise) => return noise.visit(self, loci, take),
+        };
+        self.visit_stored(loci, spread.is_some() || self.dispersion.is_some(), |cells| {
+            let cells = match spread {
+                Some(spread) => spread.deviations(cells),
+                None => cells.weighed(self.dispersion.unwrap_or(0.0)),
+            };
+            take(&cells);
+            cells
+        })
+    }
+
+    /// The same for the stored values, not yet weighed. `take` gives their memory back.
+    pub(super) fn visit_stored(
+        &self,
+        loci: Range<usize>,
+        with_depths: bool,
+        mut take: impl FnMut(Cells) -> Cells,
+    ) -> Result<()> {
         let mut cells = Cells::default();
         self.pieces(loci, |range, rows| {
             let Cells { positions, values, weights, depths } = std::mem::take(&mut cells);
             let mut block = Block { positions, values, depths };
             self.store.read_into(range.clone(), self.samples, &mut block)?;
-            if self.dispersion.is_none() {
+            if !with_depths {
                 block.depths.clear();
             }
             let [values, depths] =
                 [block.values, block.depths].map(|plane| keep_rows(plane, range.len(), rows));
-            cells =
-                Cells { positions: keep_rows(block.positions, range.len(), rows), values, weights, depths }
-                    .weighed(self.dispersion.unwrap_or(0.0));
-            take(&cells);
+            cells = take(Cells {
+                positions: keep_rows(block.positions, range.len(), rows),
+                values,
+                weights,
+                depths,
+            });
             Ok(())
         })
     }

@@ -244,7 +244,8 @@ impl<'a> Units<'a> {
     /// Proportions are ranked on the arcsine scale, unless the test is of an interaction, which depends on
     /// the scale.
     pub fn new(study: &'a Study<'a>, relabelling: &'a Relabelling, contrast: &Contrast) -> Self {
-        let as_they_are = study.store.kind() == Kind::Signal || contrast.is_interaction();
+        let as_they_are =
+            study.store.kind() == Kind::Signal || contrast.is_interaction() || study.is_derived();
         let covariates = relabelling.space.covariates();
         let value = |unit: usize, column: usize| covariates[column][unit] as f32;
         Self {

@@ -42,7 +42,8 @@ pub fn section(test: &Finished, groups: &Colouring) -> Option<Section> {
             let columns = found.fractions.iter().chain([&found.fits]);
             (&*group.name, columns.map(|values| mean(values, &group.samples)).collect())
         });
-        let caption = "A dot for each sample, and a line at each group's mean. cell_types.tsv has the numbers.";
+        let caption =
+            "A dot for each sample, and a line at each group's mean. cell_types.tsv has the numbers.";
         let means: Vec<_> = means.collect();
         let figure = Captioned::new("Cell types by group", fractions(found, groups, &means), caption);
         CellsPart { found, figure, means }

@@ -91,8 +91,9 @@ fn finding(test: &Finished, regions: &RegionList) -> String {
     let shift = summary.calibration.as_ref().and_then(|own| own.scan.as_ref()?.shift);
     let shift = shift.map_or(String::new(), |shift| format!(" {}.", shift.describe()));
     format!(
-        "{} in {} at a {rate} of {level}{directions}. The median size of the difference is {size}.{blocks}{shift}",
+        "{} in {}{} at a {rate} of {level}{directions}. The median size of the difference is {size}.{blocks}{shift}",
         words::counted(called.len(), &format!("{given}region differs"), &format!("{given}regions differ")),
+        if summary.settings.design.variability { "the spread of " } else { "" },
         super::quantity(summary.data)
     )
 }

@@ -34,8 +34,15 @@ struct MethodsSection<'a> {
 pub fn section(test: &Finished) -> Section {
     let summary = test.summary;
     let (added, mut papers) = options::sentences(summary);
-    let sentences =
-        [data(summary), model(test), added, posterior(summary), hmm(summary), regions(summary), annotation(test)];
+    let sentences = [
+        data(summary),
+        model(test),
+        added,
+        posterior(summary),
+        hmm(summary),
+        regions(summary),
+        annotation(test),
+    ];
     papers.extend(PAPERS);
     papers.sort_unstable();
     Section::new("Methods", MethodsSection { paragraph: sentences.concat().join(" "), papers: &papers })
@@ -71,7 +78,7 @@ fn model(test: &Finished) -> Vec<String> {
             .as_ref()
             .map(|column| format!("Each level of {column} had its own residual variance.")),
         when(
-            is_default && summary.data == Kind::Counts,
+            is_default && summary.data == Kind::Counts && !design.no_replicates,
             format!(
                 "Samples were weighted by read depth, allowing for overdispersion{}.",
                 summary

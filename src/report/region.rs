@@ -49,6 +49,9 @@ pub fn has_features(test: &Finished) -> bool {
 /// Those of the samples' values and of the effect.
 pub fn axis_titles(test: &Finished) -> [String; 2] {
     let effect = match (test.summary.scale, test.contrast.is_slope) {
+        (_, is_slope) if test.summary.settings.design.variability => {
+            format!("{} in spread", if is_slope { "Slope" } else { "Difference" })
+        }
         (Scale::Identity, false) => "Difference".into(),
         (Scale::Identity, true) => "Slope".into(),
         (scale, is_slope) => {

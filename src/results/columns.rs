@@ -57,6 +57,12 @@ impl NamedColumns {
         self.with(name, Float64Array::from(values))
     }
 
+    /// Adds a column with the same text in every row, if there is such a text.
+    pub fn repeating(self, name: &str, text: Option<&str>) -> Self {
+        let (Some(text), Some(rows)) = (text, self.0.first().map(|own| own.1.len())) else { return self };
+        self.with(name, StringArray::from_iter_values(std::iter::repeat_n(text, rows)))
+    }
+
     /// Leaves out the columns of these names.
     pub fn without(mut self, names: &[&str]) -> Self {
         self.0.retain(|(name, ..)| !names.contains(&&**name));

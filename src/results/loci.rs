@@ -51,7 +51,7 @@ fn listed_columns(sites: &RecordBatch) -> Vec<usize> {
     let schema = sites.schema_ref();
     let means = schema.fields().iter().map(|field| &**field.name()).filter(|name| is_mean(name));
     let names = ["chrom", "pos", "probe"].into_iter().chain(annotation::COLUMNS).chain(means);
-    let names = names.chain(["diff", "p"]).chain(LISTS).chain(["z", "n_samples"]);
+    let names = names.chain(["diff", "p"]).chain(LISTS).chain(["z", "n_samples", "scope"]);
     names.filter_map(|name| schema.index_of(name).ok()).collect()
 }
 

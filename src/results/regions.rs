@@ -111,7 +111,7 @@ pub struct RegionTable {
 
 impl RegionTable {
     /// The table of ranked rows, without annotation.
-    pub fn new(rows: &[RegionRow], mean_columns: &[String]) -> io::Result<Self> {
+    pub fn new(rows: &[RegionRow], mean_columns: &[String], scope: Option<&str>) -> io::Result<Self> {
         let counts = |count: &dyn Fn(&RegionRow) -> usize| {
             Int64Array::from_iter_values(rows.iter().map(|row| count(row) as i64))
         };
@@ -135,7 +135,8 @@ impl RegionTable {
             columns = columns.with(name, numbers(&|row| row.loci.sums[group] / row.region.loci.len() as f64));
         }
         columns = columns
-            .with("kind", StringArray::from_iter_values(rows.iter().map(|row| row.region.kind.name())));
+            .with("kind", StringArray::from_iter_values(rows.iter().map(|row| row.region.kind.name())))
+            .repeating("scope", scope);
         if rows.iter().any(|row| row.interval.is_some()) {
             let names =
                 rows.iter().map(|row| row.interval.and_then(|own| own.name.as_deref()).unwrap_or("."));

@@ -26,7 +26,7 @@ pub const FILE: &str = "sites.parquet";
 
 /// Whether a column holds a group's means.
 pub fn is_mean(column: &str) -> bool {
-    column == "mean" || column.starts_with("mean_")
+    matches!(column.split('_').next(), Some("mean" | "spread"))
 }
 
 /// A column of numbers.

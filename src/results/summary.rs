@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::hmm::HmmFits;
 use crate::input::ImportSettings;
 use crate::input::covariates::Covariate;
-use crate::model::Scale;
 use crate::model::study::Dropped;
+use crate::model::{ReadNoise, Scale};
 use crate::posterior::{Priors, RegionPosterior};
 use crate::progress::Warning;
 use crate::regions::{GlobalTest, Region, RegionKind};
@@ -175,7 +175,9 @@ impl LatentFactors {
     pub(crate) fn describe(&self, regions: usize) -> String {
         let factors = counted(self.shares.len(), "latent factor", "latent factors");
         match self.regions_without {
-            _ if self.shares.is_empty() => "The design has no latent factor: none was found or had room".into(),
+            _ if self.shares.is_empty() => {
+                "The design has no latent factor: none was found or had room".into()
+            }
             Some(without) => {
                 let regions = counted(regions, "region passes", "regions pass");
                 format!("With {factors} {regions}, and without them {}", count(without))
@@ -226,6 +228,9 @@ pub struct Summary {
     pub variance_by: Option<String>,
     /// The dispersion by which counts were weighted for their depth.
     pub dispersion: Option<f32>,
+    /// Under `--no-replicates`, how the noise of reads is shared between loci.
+    #[serde(default)]
+    pub read_noise: Option<ReadNoise>,
     /// The loci at which the search for the variance parameters did not converge.
     #[serde(default)]
     pub unconverged: usize,

@@ -9,7 +9,7 @@ use super::lists::Called;
 use super::plan::Test;
 use super::sites::Written;
 use super::tiles::tile_file;
-use super::{Calls, Settings, Summary, Thresholds, estimates, sites};
+use super::{Calibrated, Calls, Settings, Summary, Thresholds, estimates, sites};
 use crate::disk::files::{self, AtomicFile};
 use crate::disk::sealed::seal_path;
 use crate::error::{AtPath, Result, refuse};
@@ -63,7 +63,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     });
     let mut rows: Vec<_> = rows.collect();
     RegionRow::rank(&mut rows);
-    let table = RegionTable::new(&rows, &sites::mean_columns(&test.locus.contrast));
+    let table = RegionTable::new(&rows, &sites::mean_columns(test), sites::scope(test));
     let table = table.and_then(|table| table.annotated(annotation)).at(&test.folder)?;
     let passing: Vec<_> =
         table.called(level).iter().zip(rows.iter().map(|row| row.region.loci.clone())).collect();
@@ -120,7 +120,7 @@ fn locate(
 }
 
 fn summary(test: &Test, draws: &Draws, called: &Called, written: &Written, log: &WarningLog) -> Summary {
-    let (run, contrast, bands) = (test.run, &test.locus.contrast, &called.loci.bands);
+    let (run, contrast, bands) = (test.run, &test.run.contrasts[test.index], &called.loci.bands);
     let names =
         |samples: &[usize]| samples.iter().map(|&sample| run.identity.data.samples[sample].clone()).collect();
     Summary {
@@ -148,7 +148,14 @@ fn summary(test: &Test, draws: &Draws, called: &Called, written: &Written, log: 
         inputs: run.store.inputs().to_vec(),
         import: run.store.import_settings(),
         warnings: log.warnings(),
-        calibration: called.calibration.clone(),
+        read_noise: test.plan.read_noise.clone(),
+        calibration: called.calibration.clone().map(|own| match test.plan.read_noise {
+            Some(_) => Calibrated {
+                description: format!("{} resamplings of the reads' noise", own.relabellings),
+                ..own
+            },
+            None => own,
+        }),
         priors: test.plan.priors.clone(),
         hmm_covariates: called.covariates.clone(),
         hmm: called.hmm.clone(),

@@ -98,7 +98,8 @@ pub(super) fn provisional(settings: &Settings, sheet: &Sheet, panel: Option<&Pan
     let adjusted = Adjusted::new(settings, sheet);
     let Some(Panel { types, .. }) = panel else { return adjusted.data() };
     let samples = sheet.samples().len();
-    let made_up = |at: usize| (0..samples).map(|own| 1.0 + libm::sin(((at * samples + own) as f64).powi(2))).collect();
+    let made_up =
+        |at: usize| (0..samples).map(|own| 1.0 + libm::sin(((at * samples + own) as f64).powi(2))).collect();
     let adjusted = adjusted.with_fractions(types, &Vec::from_iter((0..types.len()).map(made_up)))?;
     if adjusted.added.len() + 3 > samples {
         refuse!(
@@ -136,10 +137,19 @@ impl Estimates {
             }
             let count = if let FactorCount::Given(count) = wanted { Some(count) } else { None };
             if count >= Some(room) {
-                refuse!("the design leaves room for at most {} latent factors; lower --latent-factors", room - 1);
+                refuse!(
+                    "the design leaves room for at most {} latent factors; lower --latent-factors",
+                    room - 1
+                );
             }
             let (others, tested) = design.protecting(&contrasts);
-            let found = estimates.factors.insert(Factors::estimate(store, &columns, (&others, &tested), count, room)?);
+            let found = estimates.factors.insert(Factors::estimate(
+                store,
+                &columns,
+                (&others, &tested),
+                count,
+                room,
+            )?);
             progress.note(&format!("Latent factors: {}", found.scores.len()));
             let names = factor_names(found);
             adjusted.insert(&names, &found.scores)?;
@@ -156,7 +166,8 @@ impl Estimates {
         ];
         for (file, names, columns) in tables.into_iter().flatten() {
             let table = NamedColumns::default().with("sample", StringArray::from_iter_values(samples));
-            let table = names.iter().zip(columns).fold(table, |table, (name, own)| table.doubles(name, own.clone()));
+            let table =
+                names.iter().zip(columns).fold(table, |table, (name, own)| table.doubles(name, own.clone()));
             let exact: Vec<&str> = names.iter().map(String::as_str).collect();
             TsvWriter { exact: &exact }.file(&folder.join(file), &table.batch().at(folder)?)?.commit()?;
         }
@@ -189,7 +200,8 @@ pub(super) fn latent_factors(
     let count_regions = || {
         progress.begin("Scanning without factors", 1);
         let relabelling = design.relabel(contrast, level, run.settings().model.seed)?;
-        let scanner = Scanner::new(&test.study, &relabelling, contrast, level, None)?;
+        let study = test.plan.study(run, (&design, contrast), test.study.kept().to_vec())?;
+        let scanner = Scanner::new(&study, &relabelling, contrast, level, None)?;
         let list = match given {
             Some(given) => scanner.test_given(given)?,
             None => {
@@ -201,5 +213,9 @@ pub(super) fn latent_factors(
     };
     let is_compared = run.settings().model.method().is_calibrated && !scores.is_empty();
     let regions_without: Option<Result<_>> = is_compared.then(|| run.timed("without factors", count_regions));
-    Ok(Some(LatentFactors { shares: shares.clone(), followed, regions_without: regions_without.transpose()? }))
+    Ok(Some(LatentFactors {
+        shares: shares.clone(),
+        followed,
+        regions_without: regions_without.transpose()?,
+    }))
 }

@@ -147,7 +147,9 @@ pub(super) fn protect_inputs<'a>(
         let mut results = annotation_copies(&test)?;
         results.extend(DERIVED.iter().chain(&EXPORTS).chain(&TABLES).map(|name| test.join(name)));
         let ledger = Ledger::read(&test)?;
-        results.extend(ledger.names().filter(|name| estimates::FILES.contains(name)).map(|name| test.join(name)));
+        results.extend(
+            ledger.names().filter(|name| estimates::FILES.contains(name)).map(|name| test.join(name)),
+        );
         if let Some(tracks) = tracks::folder(&test).and_then(|tracks| tracks.canonicalize().ok()) {
             results.extend(Ledger::read(&tracks)?.names().map(|name| tracks.join(name)));
         }

@@ -9,20 +9,33 @@ use serde::{Deserialize, Serialize};
 use super::folder::{self, TILES};
 use super::tiles::tile_file;
 use super::{Prior, Run, Settings};
-use crate::design::{Contrast, Design, Factor};
+use crate::design::{Contrast, Design, DesignSettings, Factor};
 use crate::disk::arrays::{Arrays, ArraysWriter};
 use crate::disk::sealed::{Record, descend};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
 use crate::model::study::{self, Dropped, Study};
-use crate::model::{Equations, LocusModel, fit_dispersion};
+use crate::model::{
+    COPIES, Equations, LEAST_FOR_SPREAD, LocusModel, ReadNoise, Response, Scale, Spread, fit_dispersion,
+};
 use crate::numeric::wavelet::Transform;
 use crate::posterior::{FunctionalModel, Layout, Priors};
 use crate::progress::{Progress, Warning};
 use crate::store::Kind;
 
 /// A locus needs this many samples with a value in each compared group.
-const LEAST_PER_GROUP: usize = 2;
+fn least_per_group(settings: &Settings) -> usize {
+    match settings.design {
+        DesignSettings { variability: true, .. } => LEAST_FOR_SPREAD,
+        DesignSettings { no_replicates: true, .. } => 1,
+        _ => 2,
+    }
+}
+
+/// How many times the model sees each sample.
+fn copies(settings: &Settings) -> usize {
+    if settings.design.no_replicates { COPIES } else { 1 }
+}
 
 /// What every tile of a test shares.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,11 +48,35 @@ pub(super) struct Plan {
     /// The dispersion of counts.
     #[serde(default = "first_dispersion")]
     pub dispersion: f32,
+    /// That of `--no-replicates`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_noise: Option<ReadNoise>,
 }
 
 /// The dispersion that release 0.1.0 used and did not record.
 fn first_dispersion() -> f32 {
     0.05
+}
+
+impl Plan {
+    /// The `kept` loci of a run, with the response that its settings ask of this design and contrast.
+    pub fn study<'a>(
+        &self,
+        run: &'a Run,
+        (design, contrast): (&Design, &Contrast),
+        kept: Vec<u64>,
+    ) -> Result<Study<'a>> {
+        let (settings, mut study) = (run.settings(), Study::new(&run.store, &run.samples, kept, None));
+        if settings.design.variability {
+            study.response =
+                Response::Spread(Spread::new(design, contrast, run.store.kind() != Kind::Signal)?);
+        } else if settings.design.no_replicates {
+            study.response = Response::Reads(self.read_noise.clone().unwrap_or_default());
+        } else if settings.model.method().estimator.weighs_depth() {
+            study.dispersion = Some(self.dispersion);
+        }
+        Ok(study)
+    }
 }
 
 impl Record for Plan {
@@ -98,6 +135,12 @@ pub(super) fn check(
         contrast.description,
         groups.join(", ").trim()
     ));
+    if settings.design.no_replicates {
+        return Ok(());
+    }
+    if settings.design.variability {
+        Spread::check(design, contrast)?;
+    }
     let relabelling = design.relabel(contrast, settings.thresholds.fdr(), settings.model.seed)?;
     let method = settings.model.method();
     if method.is_calibrated {
@@ -108,28 +151,24 @@ pub(super) fn check(
 
 impl<'a> Test<'a> {
     fn new(run: &'a Run, test: usize, plan: Plan, kept: Vec<u64>) -> Result<Self> {
-        let (model, kind, contrast) = (&run.settings().model, run.store.kind(), &run.contrasts[test]);
-        let mut design = run.design.clone();
+        let (model, kind) = (&run.settings().model, run.store.kind());
+        let (mut design, contrast) = run.design.with_copies(&run.contrasts[test], copies(run.settings()));
+        let study = plan.study(run, (&design, &contrast), kept)?;
+        let scale = if study.is_derived() {
+            Scale::Identity
+        } else {
+            model.scale(kind, contrast.is_interaction())?
+        };
         design.variance_groups = design.variance_groups.or_else(|| plan.unequal_groups.clone());
         Ok(Self {
             run,
             index: test,
             folder: run.folder.join(&run.identity.tests[test]),
-            study: Study::new(
-                &run.store,
-                &run.samples,
-                kept,
-                model.method().estimator.weighs_depth().then_some(plan.dispersion),
-            ),
+            study,
             plan,
-            locus: LocusModel::new(
-                &design,
-                contrast.clone(),
-                model.scale(kind, contrast.is_interaction())?,
-                kind != Kind::Signal,
-            )?,
+            locus: LocusModel::new(&design, contrast.clone(), scale, kind != Kind::Signal)?,
             transform: Transform::new(model.wavelet, model.depth),
-            sees_random_effects: design.relabel(contrast, 1.0, model.seed)?.sees_random_effects,
+            sees_random_effects: design.relabel(&contrast, 1.0, model.seed)?.sees_random_effects,
             design,
             origin: 0,
         })
@@ -156,16 +195,14 @@ impl<'a> Test<'a> {
 
     /// Chooses the loci, unless an intact plan is on disk. It writes nothing.
     pub fn draft(run: &'a Run, test: usize, afresh: bool, progress: &dyn Progress) -> Result<Draft> {
+        let (least, copies) = (least_per_group(run.settings()), copies(run.settings()));
         let (test, saved) = match (!afresh).then(|| Self::open(run, test)) {
             Some(Ok(test)) => (test, true),
             _ => {
-                let (kept, dropped) = study::select(
-                    &run.store,
-                    &run.samples,
-                    &run.design,
-                    &run.contrasts[test],
-                    LEAST_PER_GROUP,
-                )?;
+                let (design, contrast) = run.design.with_copies(&run.contrasts[test], copies);
+                let columns =
+                    Vec::from_iter(run.samples.iter().flat_map(|&own| std::iter::repeat_n(own, copies)));
+                let (kept, dropped) = study::select(&run.store, &columns, &design, &contrast, least)?;
                 let mut test = Self::new(run, test, Plan { dropped, ..Plan::default() }, kept)?;
                 test.plan.tile_loci =
                     run.settings().model.tile_loci(test.study.genome.loci(), run.samples.len());
@@ -178,7 +215,10 @@ impl<'a> Test<'a> {
         let reasons = [
             (
                 too_few_samples,
-                format!("loci with a value in fewer than {LEAST_PER_GROUP} samples of a group"),
+                match least {
+                    1 => "loci that one sample lacks".into(),
+                    _ => format!("loci with a value in fewer than {least} samples of a group"),
+                },
             ),
             (not_estimable, "loci whose covered samples cannot fit the design".into()),
             (contigs, "whole contigs among them".into()),
@@ -243,8 +283,12 @@ impl<'a> Test<'a> {
         Ok(test)
     }
 
-    /// Fits the dispersion, and gives each group its own variance if a pooled one misleads.
+    /// Fits the noise of counts, and gives each group its own variance if a pooled one misleads.
     fn with_noise(mut self, progress: &dyn Progress) -> Result<Self> {
+        if let Response::Reads(_) = self.study.response {
+            self.study.response =
+                Response::Reads(self.plan.read_noise.insert(ReadNoise::fit(&self.study)?).clone());
+        }
         if self.study.dispersion.is_some() && self.run.store.kind() == Kind::Counts {
             self.plan.dispersion = fit_dispersion(&mut self.study, &self.locus)?;
         }

@@ -20,7 +20,7 @@ use crate::genome::cut;
 use crate::input::panel::Panel;
 use crate::input::{self, ImportSettings, Sheet};
 use crate::model::study::find_samples;
-use crate::progress::{Progress, Silent, WarningLog};
+use crate::progress::{Progress, Silent, Warning, WarningLog};
 use crate::results::annotation::{Annotation, Sources};
 use crate::samples::SheetColumn;
 use crate::store::{Kind, Store};
@@ -93,15 +93,18 @@ impl<'a> Request<'a> {
         let whole = whole.with_levels(settings.levels.as_deref())?;
         let sheet = settings.selection.apply(&whole, &settings.design.columns()?)?;
         let analysed: HashSet<_> = sheet.samples().iter().collect();
-        let left_out = Vec::from_iter(whole.samples().iter().filter(|name| !analysed.contains(name)).cloned());
+        let left_out =
+            Vec::from_iter(whole.samples().iter().filter(|name| !analysed.contains(name)).cloned());
         if !left_out.is_empty() {
             let (kept, all) = (analysed.len(), whole.samples().len());
             progress.note(&format!("Analysing {kept} of the {all} samples; left out: {}", list(&left_out)));
         }
         store.iter().try_for_each(|store| check_sheet(&sheet, store, progress))?;
-        let panel = settings.adjust.cell_types.as_deref().map(|path| Panel::read(path, progress)).transpose()?;
+        let panel =
+            settings.adjust.cell_types.as_deref().map(|path| Panel::read(path, progress)).transpose()?;
         let data = estimates::provisional(&settings, &sheet, panel.as_ref())?;
-        let tests = check_design(&settings, &data, if settings.adjust.estimates() { &Silent } else { progress })?;
+        let tests =
+            check_design(&settings, &data, if settings.adjust.estimates() { &Silent } else { progress })?;
         let given = settings.thresholds.regions.as_deref().map(bed::read).transpose()?;
         let annotation = Annotation::read(&sources, progress)?;
         let identity = Identity {
@@ -138,7 +141,8 @@ impl<'a> Request<'a> {
         }
         let import = |name: &str, overwrite| {
             let (dir, analysed) = (self.out.join(name), self.sheet.samples());
-            let import = |sheet| input::import_for((sheet, analysed), &settings, &dir, overwrite, self.progress);
+            let import =
+                |sheet| input::import_for((sheet, analysed), &settings, &dir, overwrite, self.progress);
             // The whole sheet's store can serve any other part of it, but a sample that is left out may be unreadable.
             import(&self.whole).or_else(|error| match &error {
                 _ if self.identity.left_out.is_empty() => Err(error),
@@ -154,7 +158,8 @@ impl<'a> Request<'a> {
             parallel::map(&stretches, |loci| store.positions(loci.clone()).map(drop)).is_ok()
         };
         let is_another_part = earlier.is_some_and(|own| own.left_out != self.identity.left_out);
-        let kept = (self.resumes(earlier)? || is_another_part).then(|| import(STORE, false).ok().filter(is_intact));
+        let kept =
+            (self.resumes(earlier)? || is_another_part).then(|| import(STORE, false).ok().filter(is_intact));
         kept.flatten().map_or_else(|| import(NEXT_STORE, true), Ok)
     }
 
@@ -164,7 +169,9 @@ impl<'a> Request<'a> {
         // All but the data can be compared before the import.
         self.identity.store = earlier.map_or(0, |earlier| earlier.store);
         let is_estimated = self.identity.settings.adjust.estimates();
-        if let Some(earlier) = earlier.filter(|own| is_estimated && own.data.samples == self.identity.data.samples) {
+        if let Some(earlier) =
+            earlier.filter(|own| is_estimated && own.data.samples == self.identity.data.samples)
+        {
             (self.identity.data, self.identity.estimates) = (earlier.data.clone(), earlier.estimates.clone());
         }
         self.resumes(earlier)?;
@@ -175,7 +182,8 @@ impl<'a> Request<'a> {
         store.refuse_copies(&self.identity.data.samples).inspect_err(discard)?;
         if is_estimated {
             let Identity { settings, data, estimates, .. } = &mut self.identity;
-            (*estimates, *data) = Estimates::new(settings, (&self.sheet, self.panel.as_ref()), &store, progress)?;
+            (*estimates, *data) =
+                Estimates::new(settings, (&self.sheet, self.panel.as_ref()), &store, progress)?;
             check_design(settings, data, progress)?;
         }
         self.identity.set_store(&store, out);
@@ -240,18 +248,34 @@ pub(super) fn check_sheet(sheet: &Sheet, store: &Store, progress: &dyn Progress)
 fn check_design(settings: &Settings, data: &DesignData, progress: &dyn Progress) -> Result<Vec<String>> {
     let (design, contrasts) = design(settings, data)?;
     progress.note(&format!("Design: {} with {}", settings.design.design.trim(), design.describe()));
+    if settings.design.no_replicates {
+        let text = format!(
+            "this compares the two samples {} and no populations. The only noise is that of reads, so any difference \
+             between individuals, libraries or cell mixtures is called too",
+            list(&data.samples)
+        );
+        progress.warn(&Warning::new("no_replicates", text));
+    }
     design.doubts().iter().for_each(|warning| progress.warn(warning));
     for contrast in &contrasts {
         design.check(contrast)?;
         plan::check(settings, &design, contrast, progress)?;
     }
-    Ok(contrasts.iter().map(|own| if contrasts.len() > 1 { own.name.clone() } else { String::new() }).collect())
+    Ok(contrasts
+        .iter()
+        .map(|own| if contrasts.len() > 1 { own.name.clone() } else { String::new() })
+        .collect())
 }
 
 /// Refuses the settings that do not suit the imported data.
 fn check_data(run: &Run, given: Option<&[Interval]>) -> Result<()> {
     let (settings, contigs) = (run.settings(), run.store.contigs());
     settings.model.scale(run.store.kind(), false)?;
+    if settings.design.no_replicates && run.store.kind() != Kind::Counts {
+        refuse!(
+            "--no-replicates takes its noise from read counts, which these data lack; they need two samples a group"
+        );
+    }
     settings.thresholds.check(settings.model.draws, run.store.kind() != Kind::Signal)?;
     if let (Some(given), Some(first)) = (given, contigs.first()) {
         let named: HashSet<_> = given.iter().map(|interval| canonical(&interval.chrom)).collect();

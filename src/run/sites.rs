@@ -8,7 +8,6 @@ use super::lists::Called;
 use super::plan::Test;
 use crate::calibration::adjusted::{Adjusted, p_value};
 use crate::calibration::step_up;
-use crate::design::Contrast;
 use crate::disk::files::AtomicFile;
 use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
@@ -40,11 +39,17 @@ struct TileRows {
     regions: Vec<(usize, RegionLoci)>,
 }
 
+/// What every row of a test's tables says of its reach, if that is limited.
+pub(super) fn scope(test: &Test) -> Option<&'static str> {
+    test.run.settings().design.no_replicates.then_some("these two samples only")
+}
+
 /// The name of each group's column of means.
-pub(super) fn mean_columns(contrast: &Contrast) -> Vec<String> {
+pub(super) fn mean_columns(test: &Test) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
-    for (index, group) in contrast.groups.iter().enumerate() {
-        let name = if group.name.is_empty() { "mean".into() } else { format!("mean_{}", group.name) };
+    let mean = if test.run.settings().design.variability { "spread" } else { "mean" };
+    for (index, group) in test.locus.contrast.groups.iter().enumerate() {
+        let name = if group.name.is_empty() { mean.into() } else { format!("{mean}_{}", group.name) };
         names.push(if names.contains(&name) { format!("{name}_{}", index + 1) } else { name });
     }
     names
@@ -126,7 +131,7 @@ fn rows(
     let lis_q: Vec<f64> = lis.iter().map(|&lis| lists.lis_q(lis)).collect();
     let (bh_q, probes) = (adjusted.of_part(tile, z)?, test.study.probes(loci.clone())?);
 
-    let names = mean_columns(&test.locus.contrast);
+    let names = mean_columns(test);
     let means = (0..names.len())
         .map(|group| fitted.get::<f32>(&format!("mean_{group}")))
         .collect::<Result<Vec<_>>>()?;
@@ -171,7 +176,7 @@ fn rows(
         .singles("lis", lis.iter().map(|&lis| step_up::round(lis)).collect::<Vec<_>>())
         .doubles("lis_q", lis_q);
     let sites = names.into_iter().zip(means).fold(sites, |sites, (name, means)| sites.singles(name, means));
-    let (sites, genome) = (sites.doubles("bh_q", bh_q), &test.study.genome);
+    let (sites, genome) = (sites.doubles("bh_q", bh_q).repeating("scope", scope(test)), &test.study.genome);
     let mut tables = vec![test.run.annotation()?.add_to_loci(sites, genome, loci, fitted.get("pos")?)];
     if test.run.settings().model.variances {
         let mut variances = places;

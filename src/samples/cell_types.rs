@@ -48,17 +48,25 @@ pub struct CellTypes {
 type Total = [f32; 2];
 
 /// For each of these columns, its totals at each marker.
-fn read(store: &Store, columns: &[usize], runs: &[(Range<usize>, usize)], markers: usize) -> Result<Vec<Vec<Total>>> {
+fn read(
+    store: &Store,
+    columns: &[usize],
+    runs: &[(Range<usize>, usize)],
+    markers: usize,
+) -> Result<Vec<Vec<Total>>> {
     let (mut totals, mut block) = (vec![vec![[0.0; 2]; markers]; columns.len()], Block::default());
     for near in runs.chunk_by(|a, b| a.0.start / 256 == b.0.start / 256) {
         let end = near.iter().map(|(loci, _)| loci.end).max().unwrap_or(0);
         for held in cut(near[0].0.start..end, 1024) {
             store.read_into(held.clone(), columns, &mut block)?;
-            for (loci, marker) in near.iter().filter(|(loci, _)| loci.end > held.start && loci.start < held.end) {
+            for (loci, marker) in
+                near.iter().filter(|(loci, _)| loci.end > held.start && loci.start < held.end)
+            {
                 for (sample, totals) in totals.iter_mut().enumerate() {
                     let cells = overlap(loci, &held).map(|locus| sample * held.len() + locus);
                     for cell in cells.filter(|&cell| !block.values[cell].is_nan()) {
-                        let (weight, [sum, total]) = (block.depths.get(cell).unwrap_or(&1.0), &mut totals[*marker]);
+                        let (weight, [sum, total]) =
+                            (block.depths.get(cell).unwrap_or(&1.0), &mut totals[*marker]);
                         (*sum, *total) = (*sum + weight * block.values[cell], *total + weight);
                     }
                 }
@@ -72,7 +80,8 @@ fn read(store: &Store, columns: &[usize], runs: &[(Range<usize>, usize)], marker
 fn deconvolve(panel: &Panel, totals: &[Total], has_reads: bool) -> Option<(Vec<f64>, f64)> {
     let seen: Vec<usize> = (0..totals.len()).filter(|&marker| totals[marker][1] > 0.0).collect();
     let values: Vec<f64> = seen.iter().map(|&own| f64::from(totals[own][0] / totals[own][1])).collect();
-    let mut columns: Vec<Vec<f64>> = panel.levels.iter().map(|own| seen.iter().map(|&at| own[at]).collect()).collect();
+    let mut columns: Vec<Vec<f64>> =
+        panel.levels.iter().map(|own| seen.iter().map(|&at| own[at]).collect()).collect();
     if seen.len() < MARKERS_PER_TYPE * columns.len() || Basis::spanning(&columns).rank() < columns.len() {
         return None;
     }
@@ -86,7 +95,8 @@ fn deconvolve(panel: &Panel, totals: &[Total], has_reads: bool) -> Option<(Vec<f
     let mut roots: Vec<f64> = (0..seen.len()).map(|at| 1.0 / sd(at, 0.5)).collect();
     let (mut weights, mut residuals) = (vec![0.0; columns.len()], Vec::new());
     for _ in 0..MOST_STEPS {
-        let weighted = |column: &Vec<f64>| column.iter().zip(&roots).map(|(value, root)| value * root).collect();
+        let weighted =
+            |column: &Vec<f64>| column.iter().zip(&roots).map(|(value, root)| value * root).collect();
         let next = least_squares(&Vec::from_iter(columns.iter().map(weighted)), &weighted(&values));
         let is_settled = next.iter().zip(&weights).all(|(next, last)| (next - last).abs() < 1e-4);
         (weights, residuals) = (next, values.clone());
@@ -99,7 +109,11 @@ fn deconvolve(panel: &Panel, totals: &[Total], has_reads: bool) -> Option<(Vec<f
         let scale = *sizes.select_nth_unstable_by(seen.len() / 2, f64::total_cmp).1 / 0.6745;
         // A few reads have a skewed distribution, whose tail is no outlier.
         let limit = HUBER * scale.max(if has_reads { 2.0 } else { 1e-6 });
-        roots = residuals.iter().zip(&sds).map(|(own, sd)| (limit * sd / own.abs()).min(1.0).sqrt() / sd).collect();
+        roots = residuals
+            .iter()
+            .zip(&sds)
+            .map(|(own, sd)| (limit * sd / own.abs()).min(1.0).sqrt() / sd)
+            .collect();
     }
     let mut fractions: Vec<f64> = weights[..panel.types.len()].iter().map(|weight| weight.max(0.0)).collect();
     let total = Some(fractions.iter().sum::<f64>()).filter(|&total| total > 0.0)?;
@@ -113,7 +127,11 @@ fn deconvolve(panel: &Panel, totals: &[Total], has_reads: bool) -> Option<(Vec<f
 
 impl CellTypes {
     /// Estimates the fractions of the samples with these `names`, in these columns of a store.
-    pub(crate) fn estimate(panel: &Panel, store: &Store, (names, columns): (&[String], &[usize])) -> Result<Self> {
+    pub(crate) fn estimate(
+        panel: &Panel,
+        store: &Store,
+        (names, columns): (&[String], &[usize]),
+    ) -> Result<Self> {
         if store.kind() == Kind::Signal {
             refuse!("--cell-types needs methylation, but the data are another signal");
         }
@@ -132,15 +150,20 @@ impl CellTypes {
         let at_markers = |levels: &[f64]| Vec::from_iter(runs.iter().map(|&(_, marker)| levels[marker]));
         if let Some(copy) = panel.levels.iter().position(|levels| !basis.extend(&at_markers(levels))) {
             let name = quote(&panel.types[copy]);
-            let problem = format!("at the markers in the data, {name} is a mixture of the types before it; remove its column");
+            let problem = format!(
+                "at the markers in the data, {name} is a mixture of the types before it; remove its column"
+            );
             return Err(Error::input(&panel.path, problem));
         }
         let mut solved = Vec::new();
         for columns in columns.chunks(MOST_CELLS / panel.markers()) {
             let totals = read(store, columns, &runs, panel.markers())?;
-            solved.extend(parallel::map(&totals, |own| Ok(deconvolve(panel, own, store.kind() == Kind::Counts)))?);
+            solved.extend(parallel::map(&totals, |own| {
+                Ok(deconvolve(panel, own, store.kind() == Kind::Counts))
+            })?);
         }
-        let failed: Vec<_> = names.iter().zip(&solved).filter(|(_, own)| own.is_none()).map(|own| own.0).collect();
+        let failed: Vec<_> =
+            names.iter().zip(&solved).filter(|(_, own)| own.is_none()).map(|own| own.0).collect();
         if !failed.is_empty() {
             refuse!(
                 "the cell types of {} cannot be estimated: each sample needs values that follow the panel at {least} \
@@ -154,14 +177,17 @@ impl CellTypes {
             types: panel.types.clone(),
             markers: panel.markers(),
             matched,
-            fractions: (0..panel.types.len()).map(|at| by_sample.iter().map(|own| own[at]).collect()).collect(),
+            fractions: (0..panel.types.len())
+                .map(|at| by_sample.iter().map(|own| own[at]).collect())
+                .collect(),
             fits,
         })
     }
 
     /// How well the panel fits, in words.
     pub(crate) fn describe(&self) -> String {
-        let [median, least] = [0.5, 0.0].map(|share| percent(super::quantile_of(self.fits.iter().copied(), share)));
+        let [median, least] =
+            [0.5, 0.0].map(|share| percent(super::quantile_of(self.fits.iter().copied(), share)));
         format!(
             "{} of the {} markers of {} are in the data, where its {} types explain {median} of the median sample's \
              variance and {least} of the worst one's",
@@ -174,7 +200,8 @@ impl CellTypes {
 
     /// The warning about the samples that the panel fits poorly, if there are any.
     pub(crate) fn doubt(&self, names: &[String]) -> Option<Warning> {
-        let poor: Vec<_> = names.iter().zip(&self.fits).filter(|own| *own.1 < LEAST_FIT).map(|own| own.0).collect();
+        let poor: Vec<_> =
+            names.iter().zip(&self.fits).filter(|own| *own.1 < LEAST_FIT).map(|own| own.0).collect();
         let text = format!(
             "the panel explains under {} of the variance at its markers in {}, whose cell types are therefore doubtful; \
              check that it is for this tissue",

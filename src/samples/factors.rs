@@ -68,7 +68,8 @@ impl Table {
             if 2 * present().count() < samples || present().all(|own| Some(own.0) == first) {
                 continue;
             }
-            let (sum, total) = cells.iter().fold((0.0, 0.0), |(sum, total), own| (sum + own.0 * own.1, total + own.1));
+            let (sum, total) =
+                cells.iter().fold((0.0, 0.0), |(sum, total), own| (sum + own.0 * own.1, total + own.1));
             // The arcsine of a few reads has a bias, so counts get only its slope.
             let level = (sum + 0.5) / (total + 1.0);
             let slope = if store.kind() == Kind::Counts { 1.0 / (level * (1.0 - level)).sqrt() } else { 1.0 };
@@ -87,7 +88,8 @@ impl Table {
 
     /// A basis for these variables, as they appear in the rows.
     fn basis<'a>(&self, columns: impl IntoIterator<Item = &'a Vec<f64>>) -> Basis {
-        let scaled = |column: &Vec<f64>| Vec::from_iter(column.iter().zip(&self.gains).map(|(own, gain)| own * gain));
+        let scaled =
+            |column: &Vec<f64>| Vec::from_iter(column.iter().zip(&self.gains).map(|(own, gain)| own * gain));
         Basis::spanning(columns.into_iter().map(scaled))
     }
 
@@ -113,8 +115,11 @@ impl Table {
     fn balance(&mut self, design: &[&Vec<f64>]) {
         let variances = squares(&self.residuals(&self.basis(design.iter().copied())), self.loci());
         let median = *variances.clone().select_nth_unstable_by(self.loci() / 2, f32::total_cmp).1;
-        let scales: Vec<f32> = variances.iter().map(|own| 1.0 / (own + LOUD * median + 1e-20).sqrt()).collect();
-        self.rows.iter_mut().for_each(|row| row.iter_mut().zip(&scales).for_each(|(own, scale)| *own *= scale));
+        let scales: Vec<f32> =
+            variances.iter().map(|own| 1.0 / (own + LOUD * median + 1e-20).sqrt()).collect();
+        self.rows
+            .iter_mut()
+            .for_each(|row| row.iter_mut().zip(&scales).for_each(|(own, scale)| *own *= scale));
         for _ in 0..2 {
             let basis = self.basis(design.iter().copied());
             for (sample, residuals) in self.residuals(&basis).iter().enumerate() {
@@ -132,7 +137,8 @@ impl Table {
 /// How many of these shares of the variance exceed, each in turn, what noise would give in the rest of `df`
 /// dimensions (Dobriban and Owen 2019).
 fn count_above_noise(shares: impl Iterator<Item = f64>, df: usize, variances: &[f32]) -> usize {
-    let loci = variances.iter().map(|&own| f64::from(own)).sum::<f64>().powi(2) / single_dot(variances, variances);
+    let loci =
+        variances.iter().map(|&own| f64::from(own)).sum::<f64>().powi(2) / single_dot(variances, variances);
     let mut rest = 1.0;
     let is_above = |&(index, share): &(usize, f64)| {
         let df = (df - index) as f64;
@@ -155,7 +161,10 @@ impl Factors {
     ) -> Result<Self> {
         let mut table = Table::read(store, columns)?;
         if table.loci() < 100 {
-            refuse!("--latent-factors needs 100 loci that vary and that half the samples have, but finds {}", table.loci());
+            refuse!(
+                "--latent-factors needs 100 loci that vary and that half the samples have, but finds {}",
+                table.loci()
+            );
         }
         let (design, loci): (Vec<_>, _) = (others.iter().chain(tested).collect(), table.loci());
         table.balance(&design);
@@ -180,7 +189,8 @@ impl Factors {
             let mut both = factors.clone();
             axes.iter().for_each(|axis| _ = both.extend(axis));
             let mut loadings = table.loadings(&both.vectors);
-            let (beyond, along) = (squares(&loadings.split_off(factors.rank()), loci), squares(&loadings, loci));
+            let (beyond, along) =
+                (squares(&loadings.split_off(factors.rank()), loci), squares(&loadings, loci));
             let weight = |locus: usize| {
                 let noise = f64::from(totals[locus] - along[locus] - beyond[locus]).max(1e-12) / left;
                 let by_factors = f64::from(along[locus] + beyond[locus] - alone[locus]).max(1e-12);
@@ -191,7 +201,8 @@ impl Factors {
             };
             let weights: Vec<f32> = (0..loci).into_par_iter().map(weight).collect();
             let scores = |loadings: &Vec<f32>| {
-                let weighted: Vec<f32> = loadings.iter().zip(&weights).map(|(own, weight)| own * weight).collect();
+                let weighted: Vec<f32> =
+                    loadings.iter().zip(&weights).map(|(own, weight)| own * weight).collect();
                 Vec::from_iter(table.rows.iter().map(|row| single_dot(row, &weighted)))
             };
             factors = Basis::spanning(loadings.par_iter().map(scores).collect::<Vec<_>>());

@@ -26,7 +26,8 @@ impl SheetColumn {
             ],
             None => {
                 let cells = self.cells(samples);
-                let indicator = |level: &str| cells.iter().map(|&own| f64::from(own == Some(level))).collect();
+                let indicator =
+                    |level: &str| cells.iter().map(|&own| f64::from(own == Some(level))).collect();
                 self.levels.iter().map(|(level, _)| indicator(level)).collect()
             }
         }
@@ -50,11 +51,14 @@ impl Checks {
         for column in candidates {
             let mut wider = known.clone();
             column.regressors(design.samples).iter().for_each(|own| _ = wider.extend(own));
-            let (added, left) = ((wider.rank() - known.rank()) as f64, (design.samples - wider.rank()) as f64);
+            let (added, left) =
+                ((wider.rank() - known.rank()) as f64, (design.samples - wider.rank()) as f64);
             for (index, component) in strong().enumerate().filter(|_| added * left > 0.0) {
-                let [before, after] =
-                    [&known, &wider].map(|basis| basis.residual(&component.scores)).map(|own| dot(&own, &own));
-                let ln_p = ln_f_tail((before - after).max(0.0) / added / (after.max(1e-12) / left), added, left);
+                let [before, after] = [&known, &wider]
+                    .map(|basis| basis.residual(&component.scores))
+                    .map(|own| dot(&own, &own));
+                let ln_p =
+                    ln_f_tail((before - after).max(0.0) / added / (after.max(1e-12) / left), added, left);
                 if before - after >= LEAST_EXPLAINED && ln_p < best.0 {
                     best = (ln_p, Some((column, index, component.share)));
                 }

@@ -80,7 +80,8 @@ impl Sexes {
             return Ok(None);
         }
         let has_autosomes = 4 * x.into_iter().chain(y).map(|loci| loci.len()).sum::<usize>() < store.loci();
-        let [x, y] = [x, y].map(|loci| loci.map(|loci| Subsample::for_checks(store, columns, loci)).transpose());
+        let [x, y] =
+            [x, y].map(|loci| loci.map(|loci| Subsample::for_checks(store, columns, loci)).transpose());
         let measure = |loci: Option<Subsample>, measure: &dyn Fn(&Subsample, usize) -> f64| -> Vec<f64> {
             (0..columns.len())
                 .map(|sample| loci.as_ref().map_or(f64::NAN, |loci| measure(loci, sample)))

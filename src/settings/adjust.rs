@@ -37,7 +37,11 @@ impl FromStr for FactorCount {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "auto" { Ok(Self::Auto) } else { text.parse().map(Self::Given).or(Err("write a whole number")) }
+        if text == "auto" {
+            Ok(Self::Auto)
+        } else {
+            text.parse().map(Self::Given).or(Err("write a whole number"))
+        }
     }
 }
 

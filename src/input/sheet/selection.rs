@@ -39,7 +39,8 @@ fn spelling<'a>(option: &str, wanted: &str, cells: &[&'a str], what: &str) -> Re
     let mut distinct = cells.to_vec();
     distinct.sort_unstable();
     distinct.dedup();
-    let matching = |is_same: &dyn Fn(&str) -> bool| distinct.iter().copied().filter(|cell| is_same(cell)).collect();
+    let matching =
+        |is_same: &dyn Fn(&str) -> bool| distinct.iter().copied().filter(|cell| is_same(cell)).collect();
     let mut found: Vec<_> = matching(&|cell| cell.to_lowercase() == wanted.to_lowercase());
     if let Some(value) = number::parse(wanted.as_bytes()).filter(|_| found.is_empty()) {
         found = matching(&|cell| number::parse(cell.as_bytes()) == Some(value));
@@ -61,7 +62,8 @@ impl Selection {
         }
         let names: Vec<&str> = sheet.samples.iter().map(String::as_str).collect();
         for name in self.drop.iter().flat_map(|text| items(text, &names)) {
-            let name = if names.contains(&name) { name } else { spelling("--drop", name, &names, "the samples")? };
+            let name =
+                if names.contains(&name) { name } else { spelling("--drop", name, &names, "the samples")? };
             is_kept.iter_mut().zip(&names).for_each(|(is_kept, own)| *is_kept &= *own != name);
         }
         for column in used.iter().filter(|column| self.drop_incomplete && sheet.has_column(column)) {
@@ -87,7 +89,8 @@ impl Selection {
         let mut wanted: Vec<(usize, HashSet<&str>)> = Vec::new();
         let mut pending: Vec<String> = self.keep.clone();
         while let Some(text) = pending.pop() {
-            let Some((name, rest)) = text.split_once('=').filter(|(_, rest)| rest.contains(|own| !" ,".contains(own)))
+            let Some((name, rest)) =
+                text.split_once('=').filter(|(_, rest)| rest.contains(|own| !" ,".contains(own)))
             else {
                 refuse!("--keep {} must be COLUMN=LEVEL, as in tissue=liver,lung", quote(&text));
             };

@@ -53,7 +53,8 @@ impl Sheet {
     fn complete(&self, name: &str) -> Result<Vec<&str>> {
         let cells = self.column(name)?;
         if let Some(sample) = gaps(&cells).next() {
-            let problem = ": the value is missing; fill it in, or leave such samples out with --drop-incomplete";
+            let problem =
+                ": the value is missing; fill it in, or leave such samples out with --drop-incomplete";
             return Err(self.fault(sample, name, cells[sample], problem));
         }
         for (sample, &cell) in cells.iter().enumerate() {

@@ -63,7 +63,7 @@ function regionTable(host, data) {
   const [view, drawing] = ["view", "drawing"].map((id) => document.getElementById(id));
   const place = (row) => `${row.chrom}:${whole(row.start + 1)}-${whole(row.end)}`;
   const interval = (row) => [row.diff_low, row.diff_high].map(formats.fixed).join(" to ");
-  const means = header.filter((name) => name.startsWith("mean_"));
+  const means = header.filter((name) => /^(mean|spread)_/.test(name));
   const columns = [
     column("rank", "#", "count", "The row of regions.tsv"),
     { ...column("chrom", "Region"), key: (row) => `${row.chrom}:${row.start}`, show: place },
@@ -73,7 +73,7 @@ function regionTable(host, data) {
     column("diff", "Difference", "signed", "The mean over the region's loci"),
     { ...column("diff_low", `${rounded(100 * (1 - test.level), 3)}% interval`, "fixed", "Credible"), show: interval },
     column("q", "q", "chance", "The least false discovery rate of a list that holds the region"),
-    ...(means.length > 3 ? [] : means.map((name) => column(name, name.slice(5), "fixed", "The group's mean"))),
+    ...(means.length > 3 ? [] : means.map((name) => column(name, name.replace(/^mean_/, ""), "fixed", `The group's ${name.split("_")[0]}`))),
     column("gene", "Gene"),
     column("tss_distance", "To start", "count", "Bases from the gene's start; negative is upstream"),
     column("gene_relation", "Part"),
