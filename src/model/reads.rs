@@ -22,11 +22,13 @@ pub const COPIES: usize = LANES / 2;
 
 /// Shared noise comes in stretches of 2⁵ to 2¹⁵ bases.
 const LENGTHS: Range<u32> = 5..16;
-/// The power of two for the stretches of what a neighbourhood shares beyond the genome's usual.
-const LOCAL_LENGTH: u32 = 10;
+/// A neighbourhood that shares more than is usual has the genome's stretches if those share this much, and otherwise
+/// some of this length.
+const LEAST_USUAL: f32 = 0.1;
+const LOCAL_LENGTH: u32 = 1024;
 /// A neighbourhood has this many loci on each side, and its pairs are at most this many bases apart.
 const NEAR: (usize, u32) = (8, 250);
-/// The correlation is learnt from loci with no |z| above this within so many loci.
+/// The correlation is learnt from loci with no window of a |z| above this within so many loci.
 const QUIET: (f32, usize) = (3.5, 16);
 
 /// How the noise of reads is shared between loci.
@@ -85,6 +87,13 @@ impl Pair {
         self.variance_at((self.pooled() * depth + 0.5) / (depth + 1.0))
     }
 
+    /// One over each sample's part of that variance. Their weighted mean is then the pooled level, which owes nothing
+    /// to the difference.
+    fn weights(&self) -> [f32; 2] {
+        let ([first, second], variance) = (self.depths, self.variance());
+        [(first + second) / second / variance, (first + second) / first / variance]
+    }
+
     /// The variance of the difference at each sample's own level.
     fn own_variance(&self) -> f32 {
         (0..2)
@@ -101,16 +110,31 @@ impl Pair {
 /// Distances fall in classes, two to each doubling.
 const CLASSES: usize = 2 * LENGTHS.end as usize;
 
-/// For each class of distance: the pairs of quiet loci, and the sums of their distances, products and squares.
-fn products(pairs: &[Pair]) -> [[f64; 4]; CLASSES] {
+/// Each locus's z, unless it has few reads of either kind or lies near a clear difference.
+fn quiet_scores(pairs: &[Pair]) -> Vec<Option<f32>> {
     let z = |pair: &Pair| {
         let (level, reads) = (pair.pooled(), pair.depths[0] + pair.depths[1]);
         (level.min(1.0 - level) * reads > 1.5).then(|| pair.difference() / pair.variance_at(level).sqrt())
     };
-    let (mut quiet, mut sums) = (Vec::from_iter(pairs.iter().map(z)), [[0.0; 4]; CLASSES]);
-    for loud in (0..pairs.len()).filter(|&locus| z(&pairs[locus]).is_some_and(|z| z.abs() > QUIET.0)) {
-        quiet[loud.saturating_sub(QUIET.1)..pairs.len().min(loud + QUIET.1 + 1)].fill(None);
+    let mut quiet = Vec::from_iter(pairs.iter().map(z));
+    let scores = Vec::from_iter(quiet.iter().zip(0_usize..).filter_map(|(z, locus)| Some((locus, (*z)?))));
+    // A true difference is smooth, so this correlation of neighbours owes little to it.
+    let correlation = (1.0 - roughness(&steps(pairs))).max(0.0);
+    for width in [1, 4, 16] {
+        let limit = QUIET.0 * (width as f32 * (1.0 + (width - 1) as f32 * correlation)).sqrt();
+        for window in
+            scores.windows(width).filter(|own| own.iter().map(|own| own.1).sum::<f32>().abs() > limit)
+        {
+            let end = pairs.len().min(window[width - 1].0 + QUIET.1 + 1);
+            quiet[window[0].0.saturating_sub(QUIET.1)..end].fill(None);
+        }
     }
+    quiet
+}
+
+/// For each class of distance: the pairs of quiet loci, and the sums of their distances, products and squares.
+fn products(pairs: &[Pair]) -> [[f64; 4]; CLASSES] {
+    let (quiet, mut sums) = (quiet_scores(pairs), [[0.0; 4]; CLASSES]);
     for lag in
         std::iter::successors(Some(1), |lag| Some(lag + 1 + lag / 4)).take_while(|&lag| lag < pairs.len())
     {
@@ -137,6 +161,13 @@ fn steps(pairs: &[Pair]) -> Vec<[f32; 2]> {
         [gap * gap, two[0].own_variance() + two[1].own_variance()].map(|own| f32::from(is_near) * own / total)
     };
     pairs.windows(2).map(step).collect()
+}
+
+/// The size of some steps over the size that independent reads would give them.
+#[inline(always)]
+fn roughness(steps: &[[f32; 2]]) -> f32 {
+    let [found, due] = steps.iter().fold([0.5; 2], |sums, own| [sums[0] + own[0], sums[1] + own[1]]);
+    found / due
 }
 
 impl ReadNoise {
@@ -200,14 +231,15 @@ impl ReadNoise {
                 plane.resize(LANES * (loci.len() + 1), 0.0);
             }
             dispatch!(simd::level(), _ => for (row, locus) in own.enumerate() {
-                // Differences under half as rough as independent reads would make them show shared ones.
+                // Differences that are much smoother than independent reads would make them show shared ones. It takes
+                // less to show that if the genome has many.
                 let near = &steps[locus.saturating_sub(NEAR.0)..steps.len().min(locus + NEAR.0)];
-                let [found, due] = near.iter().fold([0.5; 2], |sums, own| [sums[0] + own[0], sums[1] + own[1]]);
-                let local = (1.0 - 2.0 * found / due - usual).max(0.0);
-                let (pair, variance) = (&pairs[locus], pairs[locus].variance());
-                for (copy, noise) in self.scatter(pair, usual, local, variance).into_iter().enumerate() {
-                    cells.values[copy * loci.len() + row] = pair.values[copy / COPIES] + noise;
-                    cells.weights[copy * loci.len() + row] = 1.0 / variance;
+                let shared = (1.0 - roughness(near) / (0.5 + usual).min(1.0)).max(usual);
+                let (pair, weights) = (&pairs[locus], pairs[locus].weights());
+                let sds = weights.map(|weight| 1.0 / weight.sqrt());
+                for (copy, noise) in self.scatter(pair, usual, shared).into_iter().enumerate() {
+                    cells.values[copy * loci.len() + row] = pair.values[copy / COPIES] + noise * sds[copy / COPIES];
+                    cells.weights[copy * loci.len() + row] = weights[copy / COPIES];
                 }
             });
             take(&cells);
@@ -215,17 +247,19 @@ impl ReadNoise {
         Ok(())
     }
 
-    /// Each copy's departure from its sample. There is none where all reads agree.
+    /// Each copy's departure from its sample, at a weight of 1. There is none where all reads agree. The share of
+    /// the noise that is `shared` here is at least the `usual` one.
     #[inline(always)]
-    fn scatter(&self, pair: &Pair, usual: f32, local: f32, variance: f32) -> [f32; LANES] {
+    fn scatter(&self, pair: &Pair, usual: f32, shared: f32) -> [f32; LANES] {
         let mut noise = [0.0; LANES];
         if pair.values == [0.0; 2] || pair.values == [1.0; 2] {
             return noise;
         }
-        let own = [(1, 1.0 - usual - local), (1 << LOCAL_LENGTH, local)];
-        for (part, &(length, share)) in
-            (0..).zip(own.iter().chain(&self.shared)).filter(|(_, own)| own.1 > 0.0)
-        {
+        let scale = shared / usual.max(LEAST_USUAL);
+        let fitted = self.shared.iter().map(|&(length, share)| (length, share * scale.max(1.0)));
+        let parts =
+            [(1, 1.0 - shared), (LOCAL_LENGTH, shared - usual * scale.max(1.0))].into_iter().chain(fitted);
+        for (part, (length, share)) in (0..).zip(parts).filter(|(_, own)| own.1 > 1e-4) {
             // Each copy has its own stretches, which start at even steps.
             let (key, size, power) = (mix(mix(pair.contig) ^ part), share.sqrt(), length.trailing_zeros());
             for (copy, noise) in (0..).zip(&mut noise) {
@@ -238,7 +272,7 @@ impl ReadNoise {
             copies.iter_mut().for_each(|own| *own -= mean);
         }
         let squares: f32 = noise.iter().map(|own| own * own).sum();
-        let scale = (variance * (COPIES * (COPIES - 1)) as f32 / squares.max(1e-12)).sqrt();
+        let scale = ((COPIES * (COPIES - 1)) as f32 * 2.0 / squares.max(1e-12)).sqrt();
         noise.map(|own| own * scale)
     }
 }

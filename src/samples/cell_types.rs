@@ -22,7 +22,7 @@ const MOST_STEPS: usize = 50;
 /// The standard deviation of a marker about the panel, beside that of its reads.
 const MARKER_SD: f64 = 0.03;
 /// A fit that explains less than this of a sample's variance is doubted.
-const LEAST_FIT: f64 = 0.7;
+const LEAST_FIT: f64 = 0.5;
 /// The samples times markers that are in memory at once.
 const MOST_CELLS: usize = 1 << 22;
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Subsample;
-use super::components::{self, combine, single_dot};
+use super::components::{self, PrincipalComponent, combine, single_dot};
 use crate::error::{Result, refuse};
 use crate::numeric::distribution::{bisect, ln_f_tail};
 use crate::numeric::linear::{Basis, dot};
@@ -18,7 +18,7 @@ use crate::store::{Kind, Store};
 const MOST_CHOSEN: usize = 10;
 pub const MOST_FACTORS: usize = 50;
 /// A factor's variance is this many times what noise could reach.
-const MARGIN: f64 = 1.1;
+const MARGIN: f64 = 1.03;
 /// A locus is scaled down once its variance is beyond about this many medians.
 const LOUD: f32 = 10.0;
 /// A locus loses weight once its p-value for the tested term is under this.
@@ -134,19 +134,25 @@ impl Table {
     }
 }
 
-/// How many of these shares of the variance exceed, each in turn, what noise would give in the rest of `df`
+/// How many of the first components of some rows exceed, each in turn, what noise would give in the rest of `df`
 /// dimensions (Dobriban and Owen 2019).
-fn count_above_noise(shares: impl Iterator<Item = f64>, df: usize, variances: &[f32]) -> usize {
+fn count_above_noise(rows: &[Vec<f32>], df: usize, most: usize) -> usize {
+    let variances = squares(rows, rows[0].len());
     let loci =
-        variances.iter().map(|&own| f64::from(own)).sum::<f64>().powi(2) / single_dot(variances, variances);
+        variances.iter().map(|&own| f64::from(own)).sum::<f64>().powi(2) / single_dot(&variances, &variances);
     let mut rest = 1.0;
-    let is_above = |&(index, share): &(usize, f64)| {
+    let is_above = |&(index, own): &(usize, &PrincipalComponent)| {
         let df = (df - index) as f64;
         let edge = rest / df * (1.0 + (df / loci).sqrt()).powi(2);
-        rest -= share;
-        share > MARGIN * edge
+        rest -= own.share;
+        own.share > MARGIN * edge
     };
-    shares.enumerate().take_while(is_above).count()
+    leading(rows, most).iter().take(most).enumerate().take_while(is_above).count()
+}
+
+/// Components of which the first so many are accurate.
+fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
+    components::leading(rows, components::STEPS + 2 * count)
 }
 
 impl Factors {
@@ -170,15 +176,17 @@ impl Factors {
         table.balance(&design);
         let (null, whole) = (table.basis(others), table.basis(design));
         let (residuals, df) = (table.residuals(&whole), columns.len() - whole.rank());
-        let most = count.unwrap_or(MOST_CHOSEN.min(room.min(df) / 3));
-        let guesses = components::leading(&residuals, components::STEPS + 2 * most);
-        let shares = guesses.iter().take(most).map(|own| own.share);
-        let count = count.unwrap_or_else(|| count_above_noise(shares, df, &squares(&residuals, loci)));
+        table.rows = table.residuals(&null);
+        let most = MOST_CHOSEN.min(room.min(df) / 3);
+        // The residuals hold only part of a factor that follows the tested term, so it may need that term to stand out.
+        let count = count.unwrap_or_else(|| match count_above_noise(&residuals, df, most) {
+            0 => 0,
+            count => count.max(count_above_noise(&table.rows, columns.len() - null.rank(), most)),
+        });
+        let guesses = leading(&residuals, count);
         if guesses.len() < count || count >= df.max(1) {
             refuse!("the data hold fewer than {count} latent factors; lower --latent-factors");
         }
-        drop(residuals);
-        table.rows = table.residuals(&null);
 
         let (totals, axes) = (squares(&table.rows, loci), &whole.vectors[null.rank()..]);
         let (alone, left) = (squares(&table.loadings(axes), loci), (df - count) as f64);

@@ -170,3 +170,23 @@ fn relabellings_respect_the_design() {
     assert!(calibration.shuffles == 7 && limit.contains("only 7 other"));
     assert!(summary.warnings.iter().any(|warning| warning.kind == "small_design" && warning.text == limit));
 }
+
+#[test]
+fn variances_that_do_not_converge_are_counted_and_warned_of() {
+    // Ten parameters of the slopes' covariance, from three sites.
+    let row = |i: usize| {
+        format!("s{i},{},c{},{},{},{}\n", ["a", "b"][i % 2], i / 8, i * i % 7, i * 5 % 11, Layout::age(i))
+    };
+    let (sheet, mut noise) =
+        (format!("sample,group,site,x,y,age\n{}", String::from_iter((0..24).map(row))), Noise::new(1));
+    let values =
+        Vec::from_iter((0..100).map(|_| noise.normals(24).iter().map(|own| 0.5 + 0.05 * own).collect()));
+    let study = Study::of_matrix(&sheet, &values, "~ group + (1 + x + y + age|site)", "group");
+    let summary = study.run("run", |_| ()).summary;
+    let warning = summary.warnings.iter().find(|warning| warning.kind == "unconverged").unwrap();
+    assert!(
+        summary.unconverged > 1 && warning.text.contains(&format!("at {} of 100 loci", summary.unconverged))
+    );
+    let simple = study.run("simple", |settings| settings.design.design = "~ group + (1|site)".into()).summary;
+    assert!(simple.unconverged == 0 && simple.warnings.iter().all(|warning| warning.kind != "unconverged"));
+}

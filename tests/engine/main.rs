@@ -1,5 +1,6 @@
 //! Designs, the mixed model, the posterior and the lists, through the library and the command.
 
+mod adjustments;
 mod archive;
 mod awkward;
 mod commands;
@@ -8,8 +9,10 @@ mod designs;
 mod gibbs;
 mod lists;
 mod plain_scan;
+mod questions;
 mod references;
 mod regions;
 mod sampler;
+mod selection;
 mod study;
 mod wide;

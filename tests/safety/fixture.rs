@@ -100,6 +100,8 @@ impl Study {
             "regions.bed",
             "loci.tsv",
             "region_means.tsv",
+            "cell_types.tsv",
+            "factors.tsv",
         ];
         tables.retain(|path, _| names.iter().any(|name| path.ends_with(name)));
         assert!(tables.len() >= 3, "{folder} has only {tables:?}");

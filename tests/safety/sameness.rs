@@ -12,13 +12,25 @@ fn shards(study: &Study, line: &str, count: usize) {
     jobs.into_iter().for_each(|job| drop(passed(&job.wait_with_output().unwrap())));
 }
 
+/// A panel whose two types are the first two samples.
+fn write_panel(study: &Study) {
+    let row = |line: &str| line.split('\t').take(4).collect::<Vec<_>>().join(",") + "\n";
+    study.write("panel.csv", &study.read("data/betas.tsv").lines().step_by(20).map(row).collect::<String>());
+}
+
 fn assert_same(simulation: &str, input: &str, design: &str) {
     let study = Study::simulate(simulation);
-    let run = format!("run --samples data/samples.csv --test group --draws 70 --variances {design}");
+    if design.contains("--cell-types") {
+        write_panel(&study);
+    }
+    let variances = if design.contains("--no-replicates") { "" } else { "--variances" };
+    let run = format!("run --samples data/samples.csv --test group --draws 70 {variances} {design}");
     let results =
         |folder: &str| (study.tables(folder), study.pass(&format!("draws {folder} --region chr2:1-9000")));
     study.pass(&format!("{run} {input} --out plain --threads 1 --tile-loci 100000"));
     let expected = results("plain");
+    let resumed = study.pass(&format!("{run} {input} --out plain --threads 1 --tile-loci 100000"));
+    assert!(resumed.contains("Reusing the store") && study.tables("plain") == expected.0);
     assert!(study.read("plain/regions.tsv").lines().count() > 2);
 
     let variants = [
@@ -76,4 +88,20 @@ fn many_covariates_whose_factorisation_is_shared() {
 fn as_published_with_the_sparsity_prior() {
     let design = "--design ~group+(1|patient) --as-published --prior spike-slab";
     assert_same("--design paired --loci 14000 --contigs 2 --coverage 5 --share 0.1", "", design);
+}
+
+#[test]
+fn cell_types_and_latent_factors_in_part_of_a_sheet() {
+    let design = "--design ~group --cell-types panel.csv --latent-factors 2 --drop s1,s2";
+    assert_same("--data betas --samples 16 --loci 9000 --contigs 2", "--matrix data/betas.tsv", design);
+}
+
+#[test]
+fn the_spread_of_counts() {
+    assert_same("--samples 13 --loci 9000 --contigs 2 --coverage 5", "", "--design ~group+age --variability");
+}
+
+#[test]
+fn one_sample_against_one() {
+    assert_same("--loci 9000 --contigs 30", "", "--design ~group --keep sample=s1,s2 --no-replicates");
 }
