@@ -106,9 +106,9 @@ def add_batch(case: Any, rng: np.random.Generator, share: float, size: float) ->
     case.samples["batch"] = np.where(batch, "late", "early")
 
 
-def batch(trial: Trial, kind: str, share: float, size: float, **changes: Any) -> Rows:
+def batch(trial: Trial, kind: str, reach: float, size: float, **changes: Any) -> Rows:
     case = trial.build(kind, **changes)
-    add_batch(case, trial.rng, share, size)
+    add_batch(case, trial.rng, reach, size)
     if kind == "spiked":
         yield "unadjusted", trial.run(case, "~ label")
         yield "true covariates", trial.run(case, "~ label + batch")

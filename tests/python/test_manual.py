@@ -24,7 +24,19 @@ def follow(page, folder):
         subprocess.run([*RUNNERS[language], code], cwd=folder, env={**os.environ, "PATH": path}, check=True)
 
 
-@pytest.mark.parametrize("page", ["designs.md", "enrichment.md", "qc.md", "report.md", "results.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "adjustments.md",
+        "designs.md",
+        "enrichment.md",
+        "no-replicates.md",
+        "qc.md",
+        "report.md",
+        "results.md",
+        "variability.md",
+    ],
+)
 def test_a_page_runs_in_an_empty_folder(page, tmp_path):
     follow(page, tmp_path)
 
