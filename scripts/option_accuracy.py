@@ -134,11 +134,11 @@ def mixture(trial: Trial, kind: str) -> Rows:
     yield "--cell-types", figures | {"fraction_error": np.abs(found - fractions).mean()}
 
 
-def levene(case: Any) -> list[tuple[int, int]]:
+def levene(case: Any) -> list[tuple[Any, Any]]:
     """The loci that Brown and Forsythe's test flags, by Benjamini and Hochberg's rule."""
     groups = [proportions(case)[group] for group in [in_b(case), ~in_b(case)]]
     deviations = [np.ma.masked_invalid(np.abs(own - np.nanmedian(own, axis=0))) for own in groups]
-    p = np.ma.filled(stats.mstats.ttest_ind(*deviations).pvalue, 1)
+    p = np.ma.filled(stats.mstats.ttest_ind(deviations[0], deviations[1]).pvalue, 1)
     return [
         (own, own + 1)
         for own in np.flatnonzero(stats.false_discovery_control(np.nan_to_num(p, nan=1)) <= LEVEL)
@@ -285,8 +285,8 @@ def main() -> None:
                     rows.append({"scenario": name, "method": method, "data": seed % 3, **figures})
     keys = ["scenario", "method", "data"][: 2 + args.by_data]
     table = pd.DataFrame(rows).groupby(keys, sort=False).mean()
-    figures = table.filter(["any_call", "calls", "fdr", "recall", "locus_recall", "fraction_error"])
-    figures.round(3).to_csv(sys.stdout, sep="\t")
+    shown = table.filter(["any_call", "calls", "fdr", "recall", "locus_recall", "fraction_error"])
+    shown.round(3).to_csv(sys.stdout, sep="\t")
 
 
 if __name__ == "__main__":

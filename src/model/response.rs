@@ -10,7 +10,7 @@ pub enum Response {
     #[default]
     Level,
     /// Their deviations from their groups.
-    Spread(Spread),
+    Spread(Box<Spread>),
     /// Copies of two samples, which differ as resampled reads would.
     Reads(ReadNoise),
 }

@@ -136,12 +136,6 @@ impl Estimates {
                 room = room.min(relabelling.space.dimension() - relabelling.truth.len());
             }
             let count = if let FactorCount::Given(count) = wanted { Some(count) } else { None };
-            if count >= Some(room) {
-                refuse!(
-                    "the design leaves room for at most {} latent factors; lower --latent-factors",
-                    room - 1
-                );
-            }
             let (others, tested) = design.protecting(&contrasts);
             let found = estimates.factors.insert(Factors::estimate(
                 store,

@@ -69,7 +69,7 @@ impl Plan {
         let (settings, mut study) = (run.settings(), Study::new(&run.store, &run.samples, kept, None));
         if settings.design.variability {
             study.response =
-                Response::Spread(Spread::new(design, contrast, run.store.kind() != Kind::Signal)?);
+                Response::Spread(Spread::new(design, contrast, run.store.kind() != Kind::Signal)?.into());
         } else if settings.design.no_replicates {
             study.response = Response::Reads(self.read_noise.clone().unwrap_or_default());
         } else if settings.model.method().estimator.weighs_depth() {

@@ -11,7 +11,7 @@ use super::Subsample;
 use super::components::{self, PrincipalComponent, combine, single_dot};
 use crate::error::{Result, refuse};
 use crate::numeric::distribution::{bisect, ln_f_tail};
-use crate::numeric::linear::{Basis, dot};
+use crate::numeric::linear::Basis;
 use crate::store::{Kind, Store};
 
 /// The most factors that are chosen, and that may be asked for.
@@ -22,7 +22,10 @@ const MARGIN: f64 = 1.03;
 /// A locus is scaled down once its variance is beyond about this many medians.
 const LOUD: f32 = 10.0;
 /// A locus loses weight once its p-value for the tested term is under this.
-const PROTECTED_P: f64 = 0.1;
+const PROTECTED_P: f64 = 0.05;
+/// A locus seems to differ if, with no factor, that p-value is under this.
+const SUSPECT_P: f64 = 0.01;
+const FEWEST_LOCI: usize = 100;
 const STEPS: usize = 10;
 /// The dispersion by which counts are weighted.
 const DISPERSION: f32 = 0.05;
@@ -155,6 +158,99 @@ fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
     components::leading(rows, components::STEPS + 2 * count)
 }
 
+/// A table without the model's other columns, and what each locus says of the tested ones.
+struct Search {
+    table: Table,
+    /// The whole model, whose last axes are `tested`.
+    whole: Basis,
+    tested: Vec<Vec<f64>>,
+    /// Its residual degrees of freedom.
+    df: usize,
+    /// Each locus's sum of squares, and the part that the tested term alone explains.
+    totals: Vec<f32>,
+    alone: Vec<f32>,
+}
+
+impl Search {
+    fn new(mut table: Table, others: &[Vec<f64>], tested: &[Vec<f64>]) -> Self {
+        let design: Vec<_> = others.iter().chain(tested).collect();
+        table.balance(&design);
+        let (null, whole) = (table.basis(others), table.basis(design));
+        table.rows = table.residuals(&null);
+        let (tested, df) = (whole.vectors[null.rank()..].to_vec(), table.rows.len() - whole.rank());
+        let (totals, alone) =
+            (squares(&table.rows, table.loci()), squares(&table.loadings(&tested), table.loci()));
+        Self { table, whole, tested, df, totals, alone }
+    }
+
+    /// The number of factors, up to the `most`. The residuals hold only part of one that follows the tested term, so
+    /// it may need that term to stand out.
+    fn count(&self, most: usize) -> usize {
+        match count_above_noise(&self.table.residuals(&self.whole), self.df, most) {
+            0 => 0,
+            count => count.max(count_above_noise(&self.table.rows, self.df + self.tested.len(), most)),
+        }
+    }
+
+    /// The F statistic of the tested term that has this p-value.
+    fn critical(&self, p: f64, df: usize) -> f64 {
+        bisect(0.0, 1e3, |f| ln_f_tail(f, self.tested.len() as f64, df as f64) < libm::log(p))
+    }
+
+    /// The samples' scores that go with each axis at the loci of these weights.
+    fn scores(&self, loadings: &[Vec<f32>], weights: &[f32]) -> Vec<Vec<f64>> {
+        let scores = |loadings: &Vec<f32>| {
+            let weighted: Vec<f32> = loadings.iter().zip(weights).map(|(own, weight)| own * weight).collect();
+            self.table.rows.iter().map(|row| single_dot(row, &weighted)).collect()
+        };
+        loadings.par_iter().map(scores).collect()
+    }
+
+    /// Up to so many first guesses. A confounder shows best in the residuals of the loci that seem to differ, which
+    /// give up to half of them.
+    fn guess(&self, count: usize) -> Basis {
+        let ratio = (self.critical(SUSPECT_P, self.df) * self.tested.len() as f64 / self.df as f64) as f32;
+        let are_suspect =
+            self.alone.iter().zip(&self.totals).map(|(alone, total)| *alone > ratio * (total - alone));
+        let weights: Vec<f32> = are_suspect.map(f32::from).collect();
+        let mut suspect = self.table.residuals(&self.whole);
+        for row in &mut suspect {
+            *row = row.iter().zip(&weights).filter(|own| *own.1 > 0.0).map(|own| *own.0).collect();
+        }
+        let scores = |rows: &[Vec<f32>], count: usize, weights: &[f32]| {
+            let axes = Vec::from_iter(leading(rows, count).into_iter().take(count).map(|own| own.scores));
+            self.scores(&self.table.loadings(&axes), weights)
+        };
+        let first = count_above_noise(&suspect, self.df, count).clamp(1, count.div_ceil(2));
+        let (mut guesses, mut known) = (scores(&suspect, first, &weights), self.whole.clone());
+        guesses.iter().for_each(|guess| _ = known.extend(guess));
+        guesses.extend(scores(
+            &self.table.residuals(&known),
+            count - guesses.len(),
+            &vec![1.0; weights.len()],
+        ));
+        Basis::spanning(guesses)
+    }
+
+    /// The factors of the loci that follow these `factors` and, given them, not the tested term.
+    fn improve(&self, factors: &Basis) -> Basis {
+        let (mut both, loci, df) = (factors.clone(), self.table.loci(), self.df - factors.rank());
+        self.tested.iter().for_each(|axis| _ = both.extend(axis));
+        let (mut loadings, critical) = (self.table.loadings(&both.vectors), self.critical(PROTECTED_P, df));
+        let (beyond, along) = (squares(&loadings.split_off(factors.rank()), loci), squares(&loadings, loci));
+        let weight = |locus: usize| {
+            let (explained, tested) = (along[locus] + beyond[locus], self.tested.len() as f64);
+            let noise = f64::from(self.totals[locus] - explained).max(1e-12) / df as f64;
+            let by_factors = f64::from(explained - self.alone[locus]).max(1e-12);
+            let f = f64::from(beyond[locus]) / tested / noise;
+            let unaffected =
+                if f > critical { libm::exp(ln_f_tail(f, tested, df as f64)) / PROTECTED_P } else { 1.0 };
+            (unaffected * (1.0 - factors.rank() as f64 * noise / by_factors).max(0.0)) as f32
+        };
+        Basis::spanning(self.scores(&loadings, &(0..loci).into_par_iter().map(weight).collect::<Vec<_>>()))
+    }
+}
+
 impl Factors {
     /// Estimates so many factors, or chooses their number, in these columns of a store. The model's columns
     /// are the `others` and the `tested` ones, and its test has `room` residual degrees of freedom.
@@ -165,64 +261,32 @@ impl Factors {
         count: Option<usize>,
         room: usize,
     ) -> Result<Self> {
-        let mut table = Table::read(store, columns)?;
-        if table.loci() < 100 {
+        let table = Table::read(store, columns)?;
+        if table.loci() < FEWEST_LOCI {
             refuse!(
-                "--latent-factors needs 100 loci that vary and that half the samples have, but finds {}",
+                "--latent-factors needs {FEWEST_LOCI} loci that vary and that half the samples have, but finds {}",
                 table.loci()
             );
         }
-        let (design, loci): (Vec<_>, _) = (others.iter().chain(tested).collect(), table.loci());
-        table.balance(&design);
-        let (null, whole) = (table.basis(others), table.basis(design));
-        let (residuals, df) = (table.residuals(&whole), columns.len() - whole.rank());
-        table.rows = table.residuals(&null);
-        let most = MOST_CHOSEN.min(room.min(df) / 3);
-        // The residuals hold only part of a factor that follows the tested term, so it may need that term to stand out.
-        let count = count.unwrap_or_else(|| match count_above_noise(&residuals, df, most) {
-            0 => 0,
-            count => count.max(count_above_noise(&table.rows, columns.len() - null.rank(), most)),
-        });
-        let guesses = leading(&residuals, count);
-        if guesses.len() < count || count >= df.max(1) {
-            refuse!("the data hold fewer than {count} latent factors; lower --latent-factors");
+        let search = Search::new(table, others, tested);
+        let room = room.min(search.df);
+        let count = count.unwrap_or_else(|| search.count(MOST_CHOSEN.min(room / 3)));
+        if count == 0 {
+            return Ok(Self::default());
+        } else if count >= room {
+            refuse!(
+                "the design leaves room for at most {} latent factors; lower --latent-factors",
+                room.max(1) - 1
+            );
         }
+        let factors = (0..STEPS).fold(search.guess(count), |factors, _| search.improve(&factors));
 
-        let (totals, axes) = (squares(&table.rows, loci), &whole.vectors[null.rank()..]);
-        let (alone, left) = (squares(&table.loadings(axes), loci), (df - count) as f64);
-        let ln_p = |f: f64| ln_f_tail(f, axes.len() as f64, left);
-        let limit = bisect(0.0, 1e3, |f| ln_p(f) < libm::log(PROTECTED_P));
-        let mut factors = Basis::spanning(guesses[..count].iter().map(|own| &own.scores));
-        for step in 0..STEPS {
-            let mut both = factors.clone();
-            axes.iter().for_each(|axis| _ = both.extend(axis));
-            let mut loadings = table.loadings(&both.vectors);
-            let (beyond, along) =
-                (squares(&loadings.split_off(factors.rank()), loci), squares(&loadings, loci));
-            let weight = |locus: usize| {
-                let noise = f64::from(totals[locus] - along[locus] - beyond[locus]).max(1e-12) / left;
-                let by_factors = f64::from(along[locus] + beyond[locus] - alone[locus]).max(1e-12);
-                // The first guess has nothing of the tested term, and so cannot yet explain a confounded locus.
-                let f = if step == 0 { 0.0 } else { f64::from(beyond[locus]) / axes.len() as f64 / noise };
-                let unaffected = if f > limit { libm::exp(ln_p(f)) / PROTECTED_P } else { 1.0 };
-                (unaffected * (1.0 - count as f64 * noise / by_factors).max(0.0)) as f32
-            };
-            let weights: Vec<f32> = (0..loci).into_par_iter().map(weight).collect();
-            let scores = |loadings: &Vec<f32>| {
-                let weighted: Vec<f32> =
-                    loadings.iter().zip(&weights).map(|(own, weight)| own * weight).collect();
-                Vec::from_iter(table.rows.iter().map(|row| single_dot(row, &weighted)))
-            };
-            factors = Basis::spanning(loadings.par_iter().map(scores).collect::<Vec<_>>());
-        }
-
-        let (mut plain, mut found) = (Basis::spanning(others), Self::default());
-        let total: f64 = totals.iter().map(|&own| f64::from(own)).sum();
+        let (mut plain, mut found, table) = (Basis::spanning(others), Self::default(), &search.table);
+        let total: f64 = search.totals.iter().map(|&own| f64::from(own)).sum();
         for (axis, loadings) in factors.vectors.iter().zip(table.loadings(&factors.vectors)) {
             if plain.extend(&Vec::from_iter(axis.iter().zip(&table.gains).map(|(own, gain)| own / gain))) {
-                let unit = &plain.vectors[plain.rank() - 1];
-                let scale = (columns.len() as f64 / dot(unit, unit)).sqrt();
-                found.scores.push(unit.iter().map(|own| own * scale).collect());
+                let scale = (columns.len() as f64).sqrt();
+                found.scores.push(plain.vectors[plain.rank() - 1].iter().map(|own| own * scale).collect());
                 found.shares.push(single_dot(&loadings, &loadings) / total);
             }
         }
