@@ -64,8 +64,11 @@ fn places(path: &Path, header: &Header, rows: &[Line]) -> Result<Vec<Place>> {
         }
     }
     let head: Vec<_> = rows.iter().take(300).map(|(_, cells)| cells.clone()).collect();
-    let found = Coordinates::in_columns(header, &head)
-        .and_then(|found| found.map_or_else(|| Coordinates::in_names(0, &head), |own| Ok(Some(own))));
+    let found = match Coordinates::in_columns(header, &head) {
+        // A beta such as 0.25 is no position on contig 0.
+        Ok(None) if !most(rows, 0, is_number) => Coordinates::in_names(0, &head),
+        found => found,
+    };
     let Some(coordinates) = found.map_err(|problem| Error::at_line(path, header.line, problem))? else {
         return Ok(Vec::new());
     };

@@ -365,3 +365,11 @@ fn a_bed_start_before_totals_and_counts_is_not_a_dss_position() {
     let (text, _) = render(&[CHROM, START, TOTAL, METH, ("end", "{2}", &[])], Some(header), &study[0]);
     assert_eq!(read(&text, "").unwrap(), expected(&study));
 }
+
+#[test]
+fn a_place_comes_from_the_column_that_is_named_for_it() {
+    let study = simulate(1, 1, 40);
+    let header = "second\tpos\tN\tM\tchr\n".to_owned();
+    let (text, _) = render(&[UNMETH, POS, TOTAL, METH, CHROM], Some(header), &study[0]);
+    assert_eq!(read(&text, "").unwrap(), expected(&study));
+}

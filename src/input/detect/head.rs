@@ -151,7 +151,16 @@ impl Head {
     /// Whether the header, if there is one, leaves room for a layout.
     pub fn header_allows(&self, layout: &ColumnLayout) -> bool {
         let used = |column: usize| layout.fields.get(column).copied().unwrap_or(Field::Skip);
-        self.header.iter().flatten().enumerate().all(|(column, name)| names::allows(name, used(column)))
+        // Nor does it take a place from a column of unknown name while another is named for that.
+        let is_outranked = |column: usize, fields: &[Field]| {
+            let is_named = |column| self.named(column).is_some_and(|own| fields.contains(&own));
+            fields.contains(&used(column)) && !is_named(column) && (0..self.width).any(is_named)
+        };
+        self.header.iter().flatten().enumerate().all(|(column, name)| {
+            names::allows(name, used(column))
+                && !is_outranked(column, &[Field::Chrom])
+                && !is_outranked(column, &[Field::Pos, Field::Start])
+        })
     }
 
     /// The rows that a layout could not parse: more methylated reads than reads, or a level that is missing
