@@ -97,6 +97,14 @@ def test_probes_with_a_manifest_and_a_list_to_exclude(arrays, run):
     assert list(sites.probe) == list(probes.probe[9:]) and list(sites.pos) == list(arrays.table.pos[9:])
 
 
+def test_part_of_a_sheet_keeps_the_order_of_its_categories(arrays, run):
+    stages = pandas.Categorical(numpy.arange(10) % 3 + 1, [3, 2, 1])
+    options = {"design": "~ stage", "test": "stage", "keep": {"stage": [1, 2]}, "drop": ["s1"]}
+    result = run(arrays.table, arrays.sheet.assign(stage=stages), latent_factors=1, **options)
+    assert result.summary["comparison"] == "1 minus 2"
+    assert list(result.table("factors")["sample"]) == ["s2", "s4", "s5", "s7", "s8", "s10"]
+
+
 def test_refusals(arrays, run):
     with pytest.raises(methwave.MethwaveError, match="^samples.tsv: there is no column `grop`"):
         run(arrays.table, arrays.sheet, design="~ grop", test="grop")

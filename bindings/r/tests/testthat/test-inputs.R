@@ -95,6 +95,18 @@ test_that("a factor's first level is the reference, and its numbers are labels",
   expect_identical(grep("^mean", names(S4Vectors::mcols(staged)), value = TRUE), paste0("mean_", c(3, 1, 2)))
 })
 
+test_that("a matrix serves as a panel of cell types", {
+  betas <- betas_of(arrays)
+  rownames(betas) <- sprintf("cg%08d", seq_len(nrow(betas)))
+  panel <- cbind(first = betas[1:300, 1], second = 1 - betas[1:300, 1])
+  result <- suppressWarnings(quiet_run(
+    betas, samples = arrays$sheet, positions = ranges_of(arrays), cell_types = panel, drop = c("s2", "s9")
+  ))
+  fractions <- run_table(result, "cell_types")
+  expect_identical(fractions$sample, setdiff(arrays$sheet$sample, c("s2", "s9")))
+  expect_equal(fractions$first[1], 1, tolerance = 0.01)
+})
+
 test_that("the same call resumes, and one changed value is noticed", {
   many <- cbind(arrays$table, matrix(0, nrow(arrays$table), 100))
   out <- quiet_run(many, samples = arrays$sheet)$folder

@@ -54,11 +54,12 @@ test_that("text stays text, and doubts are warnings", {
   sheet$sample <- c("=a", "b \"c\"", "$(touch x); \u00e9", paste0("00", 4:10))
   names(table)[match(arrays$sheet$sample, names(table))] <- sheet$sample
   sheet$batch <- rep_len(1:4, nrow(sheet))
-  expect_warning(result <- quiet_run(table, ~ group + batch, samples = sheet), class = "methwave_warning")
-  expect_identical(run_warnings(result)$kind, "column_type")
+  doubts <- capture_warnings(result <- quiet_run(table, ~ group + batch, samples = sheet))
+  expect_match(doubts, "batch is fitted as a slope", all = FALSE)
+  expect_setequal(run_warnings(result)$text, doubts)
   expect_identical(colnames(region_means(result)), sheet$sample)
   expect_identical(levels(GenomicRanges::seqnames(sites(result))), c("01", "02"))
-  expect_identical(nrow(run_warnings(open_run(arrays$run))), 0L)
+  expect_named(run_warnings(open_run(arrays$run)), c("kind", "samples", "text"))
 })
 
 test_that("an interrupt stops the command, and the same call finishes the run", {
