@@ -26,7 +26,7 @@ PROJECTED = [
 # The wall time that a job should take, and its threads.
 JOB_SECONDS, THREADS = 300, 4
 
-DESIGN = "--design ~group+age+sex --test group"
+DESIGN = "--design ~group+age+sex --test group --archive compact"
 STEPS = {
     "parse": "import --samples data/samples.csv --out store --shard 1/1",
     "merge": "import --samples data/samples.csv --out store",
@@ -70,11 +70,10 @@ def measure(binary: Path, samples: int, loci: int) -> Cost:
 
 
 def project(measured: list[Cost], samples: int, loci: int) -> Cost:
-    """Scales the nearest measured study. Only `call` and the run's folder do not grow with the samples."""
+    """Scales the nearest measured study. Only the run's folder does not grow with the samples."""
     base = min(measured, key=lambda cost: abs(math.log(cost.samples / samples)))
     longer, wider = loci / base.loci, samples / base.samples
-    growth = dict.fromkeys(STEPS, longer * wider) | {"call": longer}
-    seconds = {step: base.seconds[step] * growth[step] for step in STEPS}
+    seconds = {step: base.seconds[step] * longer * wider for step in STEPS}
     return Cost(samples, loci, seconds, base.memory * wider, base.store * longer * wider, base.run * longer)
 
 
