@@ -9,7 +9,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use methwave::internals::{
-    CHUNK, Draws, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
+    CHUNK, Draws, Extent, Layout, Link, Margins, Question, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
 };
 use methwave::internals::{Genome, cut};
 use methwave::progress::Silent;
@@ -53,7 +53,8 @@ fn draws(random: &mut Xoshiro256PlusPlus) -> methwave::Result<()> {
         ..Recipe::default()
     };
     let mean = (0..LOCI).map(|_| random.sample(StandardNormal)).collect();
-    let margins = Margins {
+    let question = Question { level: 0.05, delta: 0.05 };
+    let mut margins = Margins {
         positions: (1..=LOCI as u32).collect(),
         mean,
         sd: ones,
@@ -71,8 +72,9 @@ fn draws(random: &mut Xoshiro256PlusPlus) -> methwave::Result<()> {
             wavelet: Wavelet::Db4,
             depth: 8,
             tails_on_coefficients: false,
+            tree: None,
         },
-        link: Link { scale: Scale::Identity, span: 1.0, delta_on_effect: false },
+        link: Link { scale: Scale::Identity, span: 1.0, delta_on_effect: false, bounds: None },
     };
     let (mut sampler, mut buffer) = (Sampler::new(&layout.sampling, &layout.genome), Draws::new(false));
     report(
@@ -83,15 +85,14 @@ fn draws(random: &mut Xoshiro256PlusPlus) -> methwave::Result<()> {
     report(
         "The same, counted, compressed and written",
         best(|| {
-            extent = layout.write_tile(folder.path(), 0, &margins, &recipe, 0.05).map(|(extent, _)| extent)
+            extent =
+                layout.write_tile(folder.path(), 0, &mut margins, &recipe, question).map(|(extent, _)| extent)
         }),
     );
     let archive = layout.clone().finish(folder.path(), extent?)?;
     report(
         "Read back and counted",
-        best(|| {
-            Sweep { regions: &[], level: 0.05, delta: 0.05 }.run(&archive, Some(&mut |_| Ok(())), &Silent)
-        }),
+        best(|| Sweep { regions: &[], question }.run(&archive, Some(&mut |_| Ok(())), &Silent)),
     );
     Ok(())
 }

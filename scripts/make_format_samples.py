@@ -15,16 +15,13 @@ from pathlib import Path
 
 SAMPLES = Path(__file__).parents[1] / "formats/samples"
 
-# The options of `simulate` and of `run`. The compact archive spans two row groups, 70 draws span two
-# blocks of the generator, and three degrees of freedom give outliers.
+VERSIONS = {"posterior": 2, "run": 1, "store": 1}
+
+# The options of `simulate` and of `run`. The compact archive spans two row groups, its 20 samples are folded
+# into sixteen residuals, and 70 draws span two blocks of the generator and two trees.
 ARCHIVES = {
-    "bytes": ("--samples 5 --loci 500", "--as-published --wavelet none --seed 2"),
-    "lossless": ("--samples 6 --loci 40", "--archive lossless"),
-    "compact": ("--samples 6 --loci 2202 --coverage 5", "--archive compact"),
-    "spike-slab": (
-        "--samples 8 --loci 602",
-        "--archive compact --as-published --prior spike-slab --wavelet sym5",
-    ),
+    "bytes": ("--samples 6 --loci 300 --coverage 5", "--archive bytes"),
+    "compact": ("--samples 20 --loci 2102 --data betas", "--matrix data/betas.tsv --archive compact"),
 }
 RUN = ("--samples 8 --loci 500 --design paired", "--archive compact")
 GOLDEN_ROWS = 16
@@ -93,7 +90,7 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("sample", choices=makers)
     arguments = parser.parse_args()
-    target = SAMPLES / f"{arguments.sample}-v1"
+    target = SAMPLES / f"{arguments.sample}-v{VERSIONS[arguments.sample]}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         makers[arguments.sample](arguments.binary.resolve(), folder, folder / "sample")

@@ -106,7 +106,7 @@ def main() -> None:
                 options += ["--paired-differences"] * (pairs == "paired")
                 rows = {
                     model: analyse(args.binary, Path(scratch), [*options, "--wavelet", wavelet], truth)
-                    for model, wavelet in [("Indep", "none"), ("Wave", "db4")]
+                    for model, wavelet in [("Indep", "none"), ("Wave", "adaptive")]
                 }
                 for model, row in rows.items():
                     cells = " | ".join(str(row[name]) for name in LISTS)

@@ -75,7 +75,7 @@ pub mod internals {
     pub use crate::numeric::simd::{LANES, Row};
     pub use crate::numeric::wavelet::Transform;
     pub use crate::posterior::{
-        CHUNK, Draws, Extent, Layout, Link, Margins, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
+        CHUNK, Draws, Extent, Layout, Link, Margins, Question, Recipe, Sampler, Sampling, Sweep, tail_and_sd,
     };
     pub use crate::results::annotation::Annotation;
     pub use crate::results::regions::Listed;

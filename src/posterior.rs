@@ -1,9 +1,10 @@
 //! The posterior of the effect along the genome: its model, its draws and their archive.
 //!
-//! [`FunctionalModel::fit`] turns a stretch of loci into a [`Recipe`], by default (`moderated`) or as
-//! published (`published`). A [`Sampler`] draws from the recipe directly, with no Markov chain, and
+//! [`FunctionalModel::fit`] turns a stretch of loci into a [`Recipe`], for the shrinkage prior on
+//! trees (`adaptive`, `tree`), for a fixed wavelet (`moderated`) or as published (`published`). A [`Sampler`] draws from the recipe directly, with no Markov chain, and
 //! an [`Archive`] holds the draws or replays them. `formats/posterior.md` specifies the files.
 
+mod adaptive;
 mod archive;
 mod draws;
 mod estimator;
@@ -14,6 +15,7 @@ mod sampler;
 mod shrinkage;
 mod summary;
 mod tile;
+mod tree;
 mod writer;
 
 use std::ops::Range;
@@ -22,12 +24,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, CHUNK, Encoding, Extent, Layout};
-pub use draws::{Draws, Link, Margins};
+pub use draws::{Answers, Draws, Link, Margins, Question};
 pub use estimator::Estimator;
 pub use noise::tail_and_sd;
 pub use sampler::{Recipe, Sampler, Sampling};
 pub use shrinkage::{Compression, Slab};
-pub use summary::{CountSink, RegionPosterior, Sweep};
+pub use summary::{AnswerSink, RegionPosterior, Sweep};
+pub use tree::TreePrior;
 
 use crate::design::{Design, Factor};
 use crate::error::Result;
@@ -45,6 +48,12 @@ pub struct Priors {
     pub slabs: Vec<Slab>,
     /// Which coefficients are set to zero.
     pub compression: Option<Compression>,
+    /// The prior of the adaptive wavelet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<TreePrior>,
+    /// The least and the greatest difference that there can be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<[f32; 2]>,
 }
 
 /// The functional mixed model of one test.
@@ -54,7 +63,9 @@ pub struct FunctionalModel<'a> {
     pub study: &'a Study<'a>,
     /// The model at each locus, which is also that of each coefficient.
     pub locus: &'a LocusModel,
-    /// The transform.
+    /// The wavelet.
+    pub wavelet: Wavelet,
+    /// Its transform, if it is a fixed one.
     pub transform: &'a Transform,
     /// Where the mixed model is fitted.
     pub estimator: Estimator,
@@ -71,7 +82,7 @@ pub struct Fitted {
     pub moderated: Moderated,
     /// What the draws follow from.
     pub recipe: Recipe,
-    /// The margins of the stretch alone.
+    /// The margins of the stretch alone, before any smoothing by the trees.
     pub margins: Margins,
     /// The variance function of each random effect and residual, for the stretch alone, if wanted.
     pub components: Vec<Vec<f32>>,
@@ -82,16 +93,27 @@ impl FunctionalModel<'_> {
         self.locus.fit_loci(self.study, loci, residuals)
     }
 
+    fn folded_residuals(&self) -> Residuals {
+        Residuals::Standardised { keep_random: self.sees_random_effects, fold: true }
+    }
+
     /// Fits the priors on the study's subsample. Only coefficients can have a spike-and-slab prior, or be
     /// compressed to a share of their `energy`.
     pub fn fit_priors(&self, spike_and_slab: bool, energy: Option<f64>) -> Result<Priors> {
         let stretches = self.study.subsample();
         match self.estimator {
             Estimator::Loci => {
-                let fits = stretches.into_par_iter().map(|loci| self.fit_loci(loci, Residuals::None));
-                let fits = fits.collect::<Result<Vec<_>>>()?;
-                let points: Vec<_> = fits.iter().flat_map(LocusFits::variances).collect();
-                Ok(Priors { variance: VariancePrior::fit(&points), ..Priors::default() })
+                let is_adaptive = self.wavelet == Wavelet::Adaptive;
+                let residuals = if is_adaptive { self.folded_residuals() } else { Residuals::None };
+                let fits = stretches.par_iter().map(|loci| self.fit_loci(loci.clone(), residuals));
+                let mut fits = fits.collect::<Result<Vec<_>>>()?;
+                let variance =
+                    VariancePrior::fit(&fits.iter().flat_map(LocusFits::variances).collect::<Vec<_>>());
+                let tree = is_adaptive.then(|| self.fit_tree_prior(&stretches, &mut fits, &variance));
+                let greatest = self.locus.largest_difference().min(f32::MAX);
+                let least =
+                    if is_adaptive && self.locus.contrast.directions.len() > 1 { 0.0 } else { -greatest };
+                Ok(Priors { variance, tree, bounds: Some([least, greatest]), ..Priors::default() })
             }
             _ if spike_and_slab || energy.is_some() => self.fit_shrinkage(&stretches, spike_and_slab, energy),
             Estimator::Coefficients => Ok(Priors::default()),
@@ -99,23 +121,25 @@ impl FunctionalModel<'_> {
     }
 
     /// How an effect becomes a difference.
-    pub fn link(&self) -> Link {
+    pub fn link(&self, priors: &Priors) -> Link {
         let contrast = &self.locus.contrast;
         Link {
             scale: self.locus.scale,
             span: contrast.comparisons[0].span as f32,
             delta_on_effect: self.estimator == Estimator::Coefficients && contrast.is_slope,
+            bounds: priors.bounds,
         }
     }
 
     /// How to make so many draws.
-    pub fn sampling(&self, draws: usize, seed: u64, wavelet: Wavelet, depth: usize) -> Sampling {
+    pub fn sampling(&self, draws: usize, seed: u64, depth: usize, priors: &Priors) -> Sampling {
         Sampling {
             draws,
             seed,
-            wavelet,
+            wavelet: self.wavelet,
             depth,
             tails_on_coefficients: self.estimator == Estimator::Coefficients,
+            tree: priors.tree.clone(),
         }
     }
 
@@ -152,11 +176,10 @@ impl FunctionalModel<'_> {
         let held = self.study.genome.around(&loci, 2 * self.transform.reach());
         let residuals = match self.estimator {
             Estimator::Coefficients => Residuals::Completed,
-            Estimator::Loci => Residuals::Standardised { keep_random: self.sees_random_effects, fold: true },
+            Estimator::Loci => self.folded_residuals(),
         };
         let mut fits = self.fit_loci(held.clone(), residuals)?;
         let moderated = self.locus.moderate(&mut fits, &priors.variance);
-        let coefficients = self.forward(held.clone(), &mut fits);
         let own = loci.start - held.start..loci.end - held.start;
         let margins = Margins {
             positions: fits.positions[own.clone()].to_vec(),
@@ -164,13 +187,22 @@ impl FunctionalModel<'_> {
             offset: fits.offset[own].to_vec(),
             ..Margins::default()
         };
-        let recipe = Recipe { start: held.start, gain: vec![0.0; held.len()], ..Recipe::default() };
+        let recipe = match priors.tree {
+            Some(_) => self.tree_recipe(held.start, &fits, &moderated),
+            None => Recipe { start: held.start, gain: vec![0.0; held.len()], ..Recipe::default() },
+        };
+        let coefficients = self.forward(held, &mut fits);
         let mut fitted = Fitted { fits, moderated, recipe, margins, components: Vec::new() };
         match self.estimator {
             Estimator::Coefficients => {
                 self.published(loci, &coefficients, priors, with_components, &mut fitted)
             }
-            Estimator::Loci => self.moderated(loci, &coefficients, with_components, &mut fitted),
+            Estimator::Loci => {
+                if priors.tree.is_none() {
+                    self.correlate(loci.clone(), &coefficients, &mut fitted.recipe);
+                }
+                fitted.keep_plain(loci, with_components);
+            }
         }
         Ok(fitted)
     }

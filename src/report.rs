@@ -74,6 +74,11 @@ impl Finished<'_> {
         self.summary.settings.thresholds.fdr()
     }
 
+    /// Whether the posterior borrows strength between loci.
+    fn is_smoothed(&self) -> bool {
+        self.summary.priors.tree.is_some()
+    }
+
     /// Whether a difference's sign means the same at every locus, which an overall test's does not.
     fn has_direction(&self) -> bool {
         self.contrast.comparisons.len() == 1

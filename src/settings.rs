@@ -19,7 +19,7 @@ use crate::input::covariates;
 use crate::input::{ImportSettings, Selection};
 use crate::model::Scale;
 use crate::numeric::wavelet::{MOST_LEVELS, Wavelet};
-use crate::posterior::{Encoding, Estimator};
+use crate::posterior::{Encoding, Estimator, Question};
 use crate::store::Kind;
 
 /// Everything that decides a run's results.
@@ -99,6 +99,11 @@ impl Thresholds {
         self.delta.unwrap_or(0.05)
     }
 
+    /// What they ask of the draws.
+    pub(crate) fn question(&self) -> Question {
+        Question { level: self.fdr(), delta: self.delta() as f32 }
+    }
+
     /// The fewest loci in a region, once the run has filled in its own.
     pub fn min_loci(&self) -> usize {
         self.min_loci.unwrap_or(1)
@@ -156,10 +161,10 @@ pub struct ModelSettings {
     /// Posterior draws
     #[arg(long, default_value_t = Self::default().draws, value_name = "N")]
     pub draws: usize,
-    /// The wavelet; `none` makes the loci independent
+    /// The wavelet. `adaptive` smooths the effect, and is db4 as published; the others smooth nothing, and `none` makes the loci independent
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub wavelet: Wavelet,
-    /// Levels of the transform; short contigs get fewer
+    /// Levels of any transform but the adaptive one; short contigs get fewer
     #[arg(long, default_value_t = Self::default().depth, value_name = "N")]
     pub depth: usize,
     /// The scale of `effect` [default: identity for counts, signals and interactions, arcsine for betas, logit as published]
@@ -168,7 +173,7 @@ pub struct ModelSettings {
     /// The seed of the draws and the relabellings
     #[arg(long, default_value_t = Self::default().seed, value_name = "N")]
     pub seed: u64,
-    /// How the draws are stored
+    /// How the draws are stored; the results are the same for `bytes` and `compact`
     #[arg(long, value_enum, default_value_t)]
     pub archive: Encoding,
     /// Also write variances.parquet: the variance of each random effect and of the residual
@@ -309,6 +314,9 @@ impl Settings {
             regions: None,
         });
         settings.hmm.estimation = method.hmm;
+        if self.model.wavelet == Wavelet::default() {
+            settings.model.wavelet = method.wavelet;
+        }
         let Self { store, import, covariates, .. } = &mut settings;
         for path in [
             store,

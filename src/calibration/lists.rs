@@ -1,5 +1,7 @@
 //! From a locus's statistics to its place in the three lists of loci.
 
+use std::ops::Range;
+
 use super::bands::Bands;
 use super::step_up::{self, QValues};
 use super::tally::Calibration;
@@ -34,13 +36,28 @@ impl DrawCounts {
     }
 }
 
+/// A candidate region's loci, the chance that a relabelling has any as strong, and its q-value.
+pub type Surrounding = (Range<usize>, f64, f64);
+
+/// What must confirm a locus that the draws flag.
+#[derive(Debug, Clone)]
+pub enum Support {
+    /// For a plain posterior, its own statistics.
+    Own {
+        /// The calibration of the size of z.
+        family_wise: Calibration,
+        /// That of its excess over δ.
+        beyond_delta: Calibration,
+    },
+    /// For a posterior that rests on its neighbours, a region that holds it. Each list is in genome order.
+    Regions(Vec<Vec<Surrounding>>),
+}
+
 /// What the relabellings say of the lists of loci.
 #[derive(Debug, Clone)]
 pub struct Relabelled {
-    /// Of SimBaS, by the size of z.
-    pub family_wise: Calibration,
-    /// Of the Bayesian FDR.
-    pub beyond_delta: Calibration,
+    /// Of SimBaS and the Bayesian FDR.
+    pub draws: Support,
     /// Of LIS.
     pub lis: Calibration,
     /// The least q-value, from the global test.
@@ -68,21 +85,37 @@ impl LocusLists {
         self.relabelled.as_ref().map_or(own, with)
     }
 
-    /// Calibrates the bands' SimBaS, given the size of each locus's z.
-    pub fn calibrate_simbas(&self, simbas: &mut [f64], sizes: &[f32]) {
-        if let Some(null) = &self.relabelled {
-            for (simbas, &size) in simbas.iter_mut().zip(sizes) {
-                *simbas = q_value(*simbas, null.family_wise.q(size), null.floor);
+    /// Calibrates the bands' SimBaS and the published q-values of the Bayesian FDR at some `loci`, given the
+    /// size of each one's z and its excess over δ.
+    pub fn calibrate(
+        &self,
+        loci: Range<usize>,
+        [simbas, bfdr_q]: [&mut [f64]; 2],
+        [sizes, excesses]: [&[f32]; 2],
+    ) {
+        let Some(null) = &self.relabelled else { return };
+        let mut support = vec![(1.0_f64, 1.0_f64); loci.len()];
+        match &null.draws {
+            Support::Own { family_wise, beyond_delta } => {
+                for ((own, &size), &excess) in support.iter_mut().zip(sizes).zip(excesses) {
+                    *own = (family_wise.q(size), beyond_delta.q(excess));
+                }
+            }
+            Support::Regions(lists) => {
+                let near = lists.iter().flat_map(|list| {
+                    list[list.partition_point(|own| own.0.end <= loci.start)..]
+                        .iter()
+                        .take_while(|own| own.0.start < loci.end)
+                });
+                for (inside, any, q) in near {
+                    let inside =
+                        inside.start.saturating_sub(loci.start)..inside.end.min(loci.end) - loci.start;
+                    support[inside].iter_mut().for_each(|own| *own = (own.0.min(any.max(*q)), own.1.min(*q)));
+                }
             }
         }
-    }
-
-    /// Calibrates the published q-values of the Bayesian FDR, given each locus's strength.
-    pub fn calibrate_bfdr(&self, q_values: &mut [f64], strengths: &[f32]) {
-        if let Some(null) = &self.relabelled {
-            for (q, &strength) in q_values.iter_mut().zip(strengths) {
-                *q = q_value(*q, null.beyond_delta.q(strength), null.floor);
-            }
+        for ((simbas, bfdr_q), (any, q)) in simbas.iter_mut().zip(bfdr_q).zip(support) {
+            (*simbas, *bfdr_q) = (q_value(*simbas, any, null.floor), q_value(*bfdr_q, q, null.floor));
         }
     }
 }

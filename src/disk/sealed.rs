@@ -166,9 +166,6 @@ impl Write for SealedWriter {
     }
 }
 
-/// The version of every record that this release writes.
-pub const VERSION: u32 = 1;
-
 #[derive(Serialize, Deserialize)]
 struct Envelope<'a> {
     format: &'a str,
@@ -186,7 +183,7 @@ fn record_checksum(path: &Path, origin: u64, content: &RawValue) -> u64 {
 fn record_file<R: Record>(record: &R, path: &Path, origin: u64) -> Result<(AtomicFile, u64)> {
     let content = serde_json::value::to_raw_value(record).map_err(io::Error::from).at(path)?;
     let (mut file, checksum) = (AtomicFile::create(path)?, record_checksum(path, origin, &content));
-    let envelope = Envelope { format: R::FORMAT, version: VERSION, checksum, content: &content };
+    let envelope = Envelope { format: R::FORMAT, version: record.version(), checksum, content: &content };
     serde_json::to_writer(&mut file, &envelope).map_err(io::Error::from).at(path)?;
     Ok((file, checksum))
 }
@@ -198,6 +195,14 @@ pub trait Record: Serialize + DeserializeOwned {
 
     /// What brings back a damaged one.
     const REMEDY: &'static str = RUN_AGAIN;
+
+    /// The latest version that is read.
+    const VERSION: u32 = 1;
+
+    /// The earliest version that can hold it.
+    fn version(&self) -> u32 {
+        Self::VERSION
+    }
 
     /// Writes a record that stands alone. Much depends on it, so it reaches the disk before it appears.
     fn save(&self, path: &Path) -> Result<()> {
@@ -226,9 +231,10 @@ pub trait Record: Serialize + DeserializeOwned {
         if format != Self::FORMAT || version == 0 {
             return Err(fault(&format!("it is not a {} file", Self::FORMAT)));
         }
-        if version > VERSION {
+        if version > Self::VERSION {
             let problem = format!(
-                "it has format version {version}, and this release reads {VERSION}; upgrade methwave"
+                "it has format version {version}, and this release reads {}; upgrade methwave",
+                Self::VERSION
             );
             return Err(Error::input(path, problem));
         }

@@ -49,7 +49,12 @@ pub struct Slots<'a> {
     step: usize,
 }
 
-impl Slots<'_> {
+impl<'a> Slots<'a> {
+    /// The rows of the coefficients from `first` on.
+    pub fn consecutive(first: usize, rows: &'a mut [Row]) -> Self {
+        Self { rows, stride: 1, first, step: 1 }
+    }
+
     /// Each coefficient's index and its row.
     #[inline(always)]
     pub fn each(&mut self) -> impl Iterator<Item = (usize, &mut Row)> {
@@ -66,7 +71,11 @@ impl Transform {
     /// A transform of `depth` levels, at most [`MOST_LEVELS`].
     pub fn new(wavelet: Wavelet, depth: usize) -> Self {
         let (analysis, synthesis) = Lattice::pair(wavelet.low_pass());
-        Self { analysis, synthesis, depth: if wavelet == Wavelet::None { 0 } else { depth.min(MOST_LEVELS) } }
+        Self {
+            analysis,
+            synthesis,
+            depth: if wavelet.low_pass().is_empty() { 0 } else { depth.min(MOST_LEVELS) },
+        }
     }
 
     /// The levels used on a contig of this length.
@@ -252,7 +261,7 @@ mod tests {
 
     #[test]
     fn equals_the_filter_away_from_the_ends() {
-        for &wavelet in &Wavelet::value_variants()[1..] {
+        for &wavelet in &Wavelet::value_variants()[2..] {
             let (data, taps) = (curves(80), wavelet.low_pass());
             let mut coefficients = data.clone();
             Transform::new(wavelet, 1).forward(80, 0, &mut coefficients);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::draws::{Chunk, Draws, Link, Margins, STEPS_PER_SD};
+use super::draws::{Answers, Chunk, Draws, Link, Margins, Question, STEPS_PER_SD};
 use super::sampler::{Recipe, Sampler, Sampling};
 use super::tile::{ChunkRows, TileReader, tile_path};
 use super::writer::TileWriter;
@@ -26,22 +26,36 @@ const MANIFEST: &str = "manifest.json";
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Encoding {
-    /// A compressed byte for each draw, within sd/16 of its value
+    /// `bytes` up to about 2 GB, and `compact` beyond
     #[default]
+    Auto,
+    /// A compressed byte for each draw, within sd/16 of its value
     Bytes,
     /// Single precision, six times larger
     Lossless,
-    /// Only what the draws follow from, some 30 times smaller; they are replayed when read
+    /// Only what the draws follow from, some 20 times smaller; they are replayed when read
     Compact,
 }
 
+/// The most bytes of draws that [`Encoding::Auto`] stores.
+const MOST_STORED: f64 = 2e9;
+
 impl Encoding {
+    /// The encoding of an archive of so many loci and draws, which is never [`Self::Auto`].
+    pub fn chosen(self, loci: usize, draws: usize) -> Self {
+        match self {
+            Self::Auto if Self::Bytes.bytes_per_locus(draws) * loci as f64 > MOST_STORED => Self::Compact,
+            Self::Auto => Self::Bytes,
+            named => named,
+        }
+    }
+
     /// About how many bytes a locus takes.
     pub fn bytes_per_locus(self, draws: usize) -> f64 {
         match self {
-            Self::Bytes => 16.0 + 0.65 * draws as f64,
+            Self::Auto | Self::Bytes => 16.0 + 0.65 * draws as f64,
             Self::Lossless => 16.0 + 3.8 * draws as f64,
-            Self::Compact => 26.0,
+            Self::Compact => 40.0,
         }
     }
 }
@@ -90,6 +104,11 @@ struct Manifest {
 
 impl Record for Manifest {
     const FORMAT: &'static str = "methwave-posterior";
+    const VERSION: u32 = 2;
+
+    fn version(&self) -> u32 {
+        1 + u32::from(self.layout.sampling.tree.is_some() || self.layout.link.bounds.is_some())
+    }
 }
 
 impl Layout {
@@ -104,23 +123,26 @@ impl Layout {
     }
 
     /// Samples a tile and writes its file. The recipe must reach beyond the tile on both sides.
-    /// It also gives each locus's count of draws beyond `delta`, which spares reading them all back.
+    /// It also answers a `question` at each locus, which spares reading the draws back. The adaptive
+    /// wavelet's posterior replaces the plain one in the `margins`.
     pub fn write_tile(
         &self,
         folder: &Path,
         tile: usize,
-        margins: &Margins,
+        margins: &mut Margins,
         recipe: &Recipe,
-        delta: f32,
-    ) -> Result<(Extent, Vec<u16>)> {
+        question: Question,
+    ) -> Result<(Extent, Answers)> {
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
-        let mut writer = TileWriter::create(self, folder, tile, margins, recipe)?;
+        let mut writer = TileWriter::create(self, folder, tile, recipe)?;
         let mut draws = Draws::new(self.encoding == Encoding::Lossless);
-        let mut beyond = Vec::new();
+        let mut answers = Answers::default();
         for chunk in cut(self.tile(tile), CHUNK) {
             sampler.sample(recipe, std::slice::from_ref(&chunk), &mut draws);
-            beyond.extend(self.link.count_beyond(margins, overlap(&chunk, &self.tile(tile)), &draws, delta));
-            writer.write(chunk, &draws)?;
+            let rows = overlap(&chunk, &self.tile(tile));
+            margins.smooth(rows.start, &sampler.moments);
+            self.link.answer(margins, rows, &draws, question, &mut answers);
+            writer.write(chunk, margins, &draws)?;
         }
         writer.finish()?;
         Ok((
@@ -128,7 +150,7 @@ impl Layout {
                 maxima: sampler.maxima(),
                 first_positions: margins.positions.iter().copied().step_by(CHUNK).collect(),
             },
-            beyond,
+            answers,
         ))
     }
 

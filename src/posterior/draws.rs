@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, i8x64, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::genome::overlap;
+use crate::genome::{cut, overlap};
 use crate::model::{Scale, lanes, put_lanes};
 use crate::numeric::simd::{self, LANES, Lanes};
 
@@ -67,6 +67,26 @@ impl Draws {
         }
     }
 
+    /// For each locus of `count` draws, those at this place from the lowest and from the highest.
+    fn ends(&self, count: usize, rank: usize) -> Vec<[f32; 2]> {
+        let (mut values, mut guesses, mut ends) = (vec![0.0; count], [0; 2], Vec::new());
+        let mut rows = vec![[ESCAPE; 64]; count.div_ceil(64)];
+        dispatch!(simd::level(), simd => for cells in cut(0..self.cells(), count) {
+            match self {
+                Self::Codes { codes, outliers } if among(outliers, &cells).is_empty() => {
+                    rows.as_flattened_mut()[..count].copy_from_slice(&codes[cells]);
+                    guesses = [highest(simd, &rows, count - 1 - rank, guesses[0]), highest(simd, &rows, rank, guesses[1])];
+                    ends.push(guesses.map(|code| f32::from(code) * (1.0 / STEPS_PER_SD)));
+                }
+                _ => {
+                    self.decode(cells, &mut values);
+                    ends.push([rank, count - 1 - rank].map(|rank| *values.select_nth_unstable_by(rank, f32::total_cmp).1));
+                }
+            }
+        });
+        ends
+    }
+
     /// How many of these cells lie below `low` or above `high`.
     fn count_outside(&self, cells: Range<usize>, low: f32, high: f32) -> usize {
         let outside = |value: f32| usize::from(value < low || value > high);
@@ -79,6 +99,24 @@ impl Draws {
                     + outliers.iter().map(|&(_, value)| outside(value)).sum::<usize>()
             }
         }
+    }
+}
+
+/// The code at this place from the highest, escapes aside. Neighbouring loci have much the same, so the
+/// search walks from a `guess`.
+#[inline(always)]
+fn highest<S: Simd>(simd: S, rows: &[[i8; 64]], rank: usize, mut guess: i8) -> i8 {
+    loop {
+        let (mut above, mut reaching) = (0, 0);
+        for row in rows {
+            let row = i8x64::load_array_ref(simd, row);
+            above += row.simd_gt(guess).to_bitmask().count_ones() as usize;
+            reaching += row.simd_ge(guess).to_bitmask().count_ones() as usize;
+        }
+        if above <= rank && reaching > rank {
+            return guess;
+        }
+        guess += if above > rank { 1 } else { -1 };
     }
 }
 
@@ -113,12 +151,25 @@ pub struct Margins {
     pub positions: Vec<u32>,
     /// The effect's posterior mean.
     pub mean: Vec<f32>,
-    /// Its posterior standard deviation.
+    /// Its posterior standard deviation; under the adaptive wavelet, the scale of its band.
     pub sd: Vec<f32>,
     /// The mean of the compared cells, on the model's scale.
     pub midpoint: Vec<f32>,
     /// What the difference about the midpoint lacks when more than two cells are compared.
     pub offset: Vec<f32>,
+}
+
+impl Margins {
+    /// Gives the rows from `first` on the adaptive posterior's means and scales. An offset shrinks as its
+    /// effect does.
+    pub(super) fn smooth(&mut self, first: usize, moments: &[[f32; 2]]) {
+        for (row, &[mean, scale]) in (first..).zip(moments) {
+            if self.mean[row] != 0.0 {
+                self.offset[row] *= (mean / self.mean[row]).clamp(0.0, 1.0);
+            }
+            (self.mean[row], self.sd[row]) = (mean, scale);
+        }
+    }
 }
 
 /// Turns an effect b into a difference: g⁻¹(m + b·span/2) − g⁻¹(m − b·span/2) + offset.
@@ -130,12 +181,80 @@ pub struct Link {
     pub span: f32,
     /// Whether δ applies to the effect itself, as the first paper has it for a slope.
     pub delta_on_effect: bool,
+    /// The least and the greatest difference, to which any other is moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<[f32; 2]>,
+}
+
+/// What is asked of each locus's draws.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    /// The chance that an interval leaves out.
+    pub level: f64,
+    /// The smallest difference that matters.
+    pub delta: f32,
+}
+
+impl Question {
+    /// The place, from either end of so many sorted draws, of the ends of an equal-tailed interval.
+    pub(super) fn end_rank(self, draws: usize) -> usize {
+        ((self.level / 2.0 * (draws + 1) as f64) as usize).clamp(1, draws / 2) - 1
+    }
+}
+
+/// What the draws of consecutive loci answer.
+#[derive(Debug, Clone, Default)]
+pub struct Answers {
+    /// The draws whose difference exceeds δ in size.
+    pub beyond: Vec<u16>,
+    /// The lower end of the difference's interval.
+    pub low: Vec<f32>,
+    /// Its upper end.
+    pub high: Vec<f32>,
 }
 
 impl Link {
+    /// The least and the greatest effect. Any scale but the identity keeps its differences within bounds.
+    pub fn effect_limits(self) -> [f32; 2] {
+        self.limits().map(|limit| {
+            if self.scale == Scale::Identity || limit == 0.0 {
+                limit / self.span
+            } else {
+                f32::MAX.copysign(limit)
+            }
+        })
+    }
+
+    /// The least and the greatest difference.
+    fn limits(self) -> [f32; 2] {
+        self.bounds.unwrap_or([f32::MIN, f32::MAX])
+    }
+
+    /// Appends the answers of these rows of the margins, which have these `draws`.
+    pub(super) fn answer(
+        self,
+        margins: &Margins,
+        rows: Range<usize>,
+        draws: &Draws,
+        question: Question,
+        answers: &mut Answers,
+    ) {
+        answers.beyond.extend(self.count_beyond(margins, rows.clone(), draws, question.delta));
+        let count = draws.cells() / rows.len();
+        let ends = draws.ends(count, question.end_rank(count));
+        for (side, column) in [&mut answers.low, &mut answers.high].into_iter().enumerate() {
+            let effects: Vec<_> = rows
+                .clone()
+                .zip(&ends)
+                .map(|(row, ends)| margins.mean[row] + margins.sd[row] * ends[side])
+                .collect();
+            column.extend(self.differences(margins, rows.clone(), &effects));
+        }
+    }
+
     /// For each of these rows of the margins, how many of its `draws` have a difference that exceeds
     /// `delta` in size.
-    pub(super) fn count_beyond(
+    fn count_beyond(
         self,
         margins: &Margins,
         rows: Range<usize>,
@@ -153,21 +272,29 @@ impl Link {
             };
             let high = effect(delta);
             let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
+            let low = if self.limits()[0] < -delta { low } else { f32::NEG_INFINITY };
             let standard = |effect: f32| (effect - mean[row]) / sd[row];
             draws.count_outside(slot * count..(slot + 1) * count, standard(low), standard(high)) as u16
         })
     }
 
-    /// The difference at each locus's posterior mean.
-    pub fn differences(&self, margins: &Margins) -> Vec<f32> {
-        let [mut mean, midpoint, offset] = [&margins.mean, &margins.midpoint, &margins.offset]
-            .map(|column| [column, &[0.0; LANES][..]].concat());
-        dispatch!(simd::level(), simd => for first in (0..margins.mean.len()).step_by(LANES) {
-            let difference = self.scale.difference(lanes(simd, &midpoint, first), lanes(simd, &mean, first) * self.span);
-            put_lanes(difference + lanes(simd, &offset, first), &mut mean, first);
+    #[inline(always)]
+    fn difference<S: Simd>(self, effect: f32x16<S>, midpoint: f32x16<S>, offset: f32x16<S>) -> f32x16<S> {
+        let [least, greatest] = self.limits();
+        (self.scale.difference(midpoint, effect * self.span) + offset).max(least).min(greatest)
+    }
+
+    /// The differences of these `effects`, one for each of these rows of the margins.
+    pub fn differences(self, margins: &Margins, rows: Range<usize>, effects: &[f32]) -> Vec<f32> {
+        let [mut values, midpoint, offset] =
+            [effects, &margins.midpoint[rows.clone()], &margins.offset[rows]]
+                .map(|column| [column, &[0.0; LANES][..]].concat());
+        dispatch!(simd::level(), simd => for first in (0..effects.len()).step_by(LANES) {
+            let difference = self.difference(lanes(simd, &values, first), lanes(simd, &midpoint, first), lanes(simd, &offset, first));
+            put_lanes(difference, &mut values, first);
         });
-        mean.truncate(margins.mean.len());
-        mean
+        values.truncate(effects.len());
+        values
     }
 }
 
@@ -203,9 +330,9 @@ impl Chunk {
         values
     }
 
-    /// For each row, how many draws have a difference that exceeds `delta` in size.
-    pub fn count_beyond(&self, delta: f32) -> impl Iterator<Item = u16> {
-        self.link.count_beyond(&self.margins, 0..self.margins.mean.len(), &self.draws, delta)
+    /// Appends every row's answers.
+    pub fn answer(&self, question: Question, answers: &mut Answers) {
+        self.link.answer(&self.margins, 0..self.margins.mean.len(), &self.draws, question, answers);
     }
 
     /// For each draw, the sum of the differences at these rows.
@@ -216,8 +343,8 @@ impl Chunk {
         dispatch!(simd::level(), simd => for row in rows {
             self.draws.decode(self.cells(row), &mut values.as_flattened_mut()[..self.count]);
             for (sum, values) in sums.iter_mut().zip(&values) {
-                let gap = (f32x16::load_array_ref(simd, values) * sd[row] + mean[row]) * link.span;
-                let difference = link.scale.difference(f32x16::splat(simd, midpoint[row]), gap) + offset[row];
+                let effect = f32x16::load_array_ref(simd, values) * sd[row] + mean[row];
+                let difference = link.difference(effect, f32x16::splat(simd, midpoint[row]), f32x16::splat(simd, offset[row]));
                 (f32x16::load_array_ref(simd, sum) + difference).store_array(sum);
             }
         });

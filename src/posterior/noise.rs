@@ -121,6 +121,12 @@ pub fn tail_and_sd(df: f32) -> (Tail, f32) {
     ((512.0 / df + 0.5) as Tail, (df / (df - 2.0)).sqrt())
 }
 
+/// The degrees of freedom of a tail.
+#[inline(always)]
+pub(super) fn df_of(tail: Tail) -> f32 {
+    512.0 / f32::from(tail.clamp(1, 205))
+}
+
 /// Turns standard normal values into t values of unit variance with the same quantiles.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct StudentMap([f32; 6]);

@@ -6,15 +6,18 @@ use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
+use super::archive::CHUNK;
 use super::draws::{Draws, ESCAPE, LARGEST_CODE, STEPS_PER_SD};
 use super::noise::{DrawWords, Stream, StudentMap, Tail};
+use super::tree::{Drawer, Forest, RESIDUALS, Target, TreePrior};
 use crate::genome::{Genome, cut};
 use crate::numeric::simd::{self, ROUNDER, ROW, Row, RowVectors, each};
 use crate::numeric::wavelet::{SPAN, Scratch, Slots, Transform, Wavelet};
 
 /// All that the draws follow from, for a stretch of loci and the coefficients with the same indices.
 ///
-/// A standardised draw is `gain` times the inverse transform of centred coefficients.
+/// With a fixed wavelet, a standardised draw is `gain` times the inverse transform of centred coefficients.
+/// The adaptive one uses only `tail` and the last four columns.
 #[derive(Debug, Clone, Default)]
 pub struct Recipe {
     /// The first locus.
@@ -29,6 +32,14 @@ pub struct Recipe {
     pub inclusion: Vec<f32>,
     /// Under the sparsity prior, its mean when it is not zero; otherwise empty.
     pub centre: Vec<f32>,
+    /// Each locus's position.
+    pub positions: Vec<u32>,
+    /// Its plain estimate.
+    pub estimate: Vec<f32>,
+    /// That estimate's standard error.
+    pub error: Vec<f32>,
+    /// Its samples' residuals, whose angles between loci give the noise's correlation.
+    pub residuals: Vec<[i8; RESIDUALS]>,
 }
 
 /// The settings that turn a [`Recipe`] into draws.
@@ -45,6 +56,9 @@ pub struct Sampling {
     /// Whether the coefficients are Student's t, as published. Otherwise they are normal, and each
     /// rebuilt value is mapped to its locus's t.
     pub tails_on_coefficients: bool,
+    /// The prior of the adaptive wavelet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<TreePrior>,
 }
 
 /// Makes draws, and keeps each draw's largest standardised value.
@@ -56,6 +70,9 @@ pub struct Sampler<'a> {
     words: Vec<DrawWords>,
     maxima: Vec<Row>,
     scratch: Scratch,
+    forest: Option<(Forest<'a>, Drawer)>,
+    /// Under the adaptive wavelet, the mean and the scale of each locus of the last draws; otherwise empty.
+    pub(super) moments: Vec<[f32; 2]>,
 }
 
 impl<'a> Sampler<'a> {
@@ -69,6 +86,11 @@ impl<'a> Sampler<'a> {
             words: (0..blocks).map(DrawWords::new).collect(),
             maxima: vec![Row::ZERO; blocks],
             scratch: Scratch::default(),
+            forest: sampling
+                .tree
+                .as_ref()
+                .map(|prior| (Forest::new(prior, sampling.draws), Drawer::default())),
+            moments: Vec::new(),
         }
     }
 
@@ -82,10 +104,52 @@ impl<'a> Sampler<'a> {
         self.maxima.iter().flat_map(Row::values).copied().take(self.sampling.draws).collect()
     }
 
-    /// Replaces `draws` by those of these ranges of loci, one after another.
+    /// Replaces `draws` by those of these ranges of loci, which are in order and lie in one chunk.
     pub fn sample(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
+        draws.resize(ranges.iter().map(Range::len).sum::<usize>() * self.sampling.draws);
+        if self.forest.is_some() {
+            self.descend(recipe, ranges, draws);
+        } else {
+            self.invert(recipe, ranges, draws);
+        }
+        if let Draws::Codes { outliers, .. } = draws {
+            outliers.sort_unstable_by_key(|&(cell, _)| cell);
+        }
+    }
+
+    /// Draws from the trees of each contig in the chunk.
+    fn descend(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
+        let (Some((forest, drawer)), Some(first)) = (&mut self.forest, ranges.first()) else { return };
+        let (count, mut ranges, mut before) = (self.sampling.draws, ranges.iter().peekable(), Vec::new());
+        self.moments.clear();
+        for piece in self.genome.pieces(self.genome.stretch(first.start / CHUNK, CHUNK)) {
+            before.clear();
+            before.push(0);
+            for locus in piece.loci.clone() {
+                while ranges.next_if(|range| range.end <= locus).is_some() {}
+                before.push(
+                    before[before.len() - 1]
+                        + usize::from(ranges.peek().is_some_and(|range| range.start <= locus)),
+                );
+            }
+            if before[piece.loci.len()] == 0 {
+                continue;
+            }
+            forest.grow(recipe, piece.from(recipe.start));
+            let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
+            let (first, row, words, maxima) =
+                (piece.along_contig().start, self.moments.len(), &self.words, &mut self.maxima);
+            drawer.draw(forest, Target { stream, first, before: &before, row, count, words, maxima, draws });
+            let moments = forest.moments.mean.iter().zip(&forest.moments.scale).zip(before.windows(2));
+            self.moments.extend(
+                moments.filter(|(_, ends)| ends[1] > ends[0]).map(|((&mean, &scale), _)| [mean, scale]),
+            );
+        }
+    }
+
+    /// Draws the coefficients of a fixed wavelet, and inverts them.
+    fn invert(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
         let (count, on_coefficients) = (self.sampling.draws, self.sampling.tails_on_coefficients);
-        draws.resize(ranges.iter().map(Range::len).sum::<usize>() * count);
         let mut written = 0;
         for piece in
             ranges.iter().flat_map(|loci| cut(loci.clone(), SPAN)).flat_map(|span| self.genome.pieces(span))
@@ -108,9 +172,6 @@ impl<'a> Sampler<'a> {
                 );
             }
             written += piece.loci.len();
-        }
-        if let Draws::Codes { outliers, .. } = draws {
-            outliers.sort_unstable_by_key(|&(cell, _)| cell);
         }
     }
 }
@@ -177,18 +238,24 @@ impl ContigRecipe<'_> {
             if let Some(map) = map {
                 values = each!(k => map.apply(values[k]));
             }
-            let sizes = each!(k => values[k].abs());
-            largest = each!(k => largest[k].max(sizes[k]));
-            put(values, sizes[0].max(sizes[1]).max(sizes[2].max(sizes[3])), cell..cell + place.width, draws);
+            put(values, cell..cell + place.width, &mut largest, draws);
             cell += place.count;
         }
         maxima.store(largest);
     }
 }
 
-/// Stores a row of standardised draws, whose sizes are at most `size`.
+/// Stores a row of standardised draws, and keeps each draw's `largest` size.
 #[inline(always)]
-fn put<S: Simd>(values: RowVectors<S>, size: f32x16<S>, cells: Range<usize>, draws: &mut Draws) {
+pub(super) fn put<S: Simd>(
+    values: RowVectors<S>,
+    cells: Range<usize>,
+    largest: &mut RowVectors<S>,
+    draws: &mut Draws,
+) {
+    let sizes = each!(k => values[k].abs());
+    *largest = each!(k => largest[k].max(sizes[k]));
+    let size = sizes[0].max(sizes[1]).max(sizes[2].max(sizes[3]));
     match draws {
         Draws::Exact(exact) => {
             exact[cells.clone()].copy_from_slice(&Row::from(values).values()[..cells.len()])

@@ -1,9 +1,10 @@
-//! One pass over the archive's draws: Pr(|diff| > δ) at each locus, and the posterior of regions.
+//! One pass over the archive's draws: each locus's interval and Pr(|diff| > δ), and the posterior of regions.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::archive::{Archive, CHUNK, Reader};
+use super::draws::{Answers, Question};
 use crate::disk::parallel::in_order;
 use crate::error::Result;
 use crate::genome::touching;
@@ -42,10 +43,8 @@ pub struct RegionPosterior {
 pub struct Sweep<'a> {
     /// Ranges of loci, which may overlap. An empty one gets the default posterior.
     pub regions: &'a [Range<usize>],
-    /// The chance that the intervals leave out.
-    pub level: f64,
-    /// The smallest difference that matters.
-    pub delta: f32,
+    /// What is asked of them.
+    pub question: Question,
 }
 
 /// The summed draws of a region's loci so far.
@@ -60,40 +59,40 @@ enum RegionPart {
     Piece(Sums, bool),
 }
 
-/// Receives, in order, each locus's count of draws beyond δ.
-pub type CountSink<'a> = &'a mut (dyn FnMut(&[u16]) -> Result<()> + Send);
+/// Receives, in order, each locus's answers.
+pub type AnswerSink<'a> = &'a mut (dyn FnMut(&Answers) -> Result<()> + Send);
 
 impl Sweep<'_> {
-    /// Reads the regions' draws or, to give `counts`, all draws.
+    /// Reads the regions' draws or, to give each locus's `answers`, all draws.
     pub fn run(
         &self,
         archive: &Archive,
-        mut counts: Option<CountSink>,
+        mut answers: Option<AnswerSink>,
         progress: &dyn Progress,
     ) -> Result<Vec<RegionPosterior>> {
         let touching = touching(self.regions, archive.layout().genome.loci(), CHUNK);
-        let counting = counts.is_some();
+        let reads_all = answers.is_some();
         let chunks: Vec<usize> =
-            (0..touching.len()).filter(|&chunk| counting || !touching[chunk].is_empty()).collect();
-        let chunks = if counting { chunks } else { self.latest_first(&chunks, &touching) };
+            (0..touching.len()).filter(|&chunk| reads_all || !touching[chunk].is_empty()).collect();
+        let chunks = if reads_all { chunks } else { self.latest_first(&chunks, &touching) };
         progress.begin("Reading the draws", chunks.len() as u64);
         let read = |chunks: &&[usize]| {
-            let (mut reader, mut beyond, mut parts) = (archive.reader(), Vec::new(), Vec::new());
+            let (mut reader, mut own, mut parts) = (archive.reader(), Answers::default(), Vec::new());
             for &chunk in *chunks {
                 self.read_chunk(
                     &mut reader,
                     chunk,
                     &touching[chunk],
-                    counting.then_some(&mut beyond),
+                    reads_all.then_some(&mut own),
                     &mut parts,
                 )?;
                 progress.advance(1);
             }
-            Ok((beyond, parts))
+            Ok((own, parts))
         };
         let (mut posteriors, mut open) =
             (vec![RegionPosterior::default(); self.regions.len()], HashMap::new());
-        in_order(&chunks.chunks(CHUNKS).collect::<Vec<_>>(), read, |(beyond, parts)| {
+        in_order(&chunks.chunks(CHUNKS).collect::<Vec<_>>(), read, |(own, parts)| {
             for (region, part) in parts {
                 match part {
                     RegionPart::Whole(posterior) => posteriors[region] = posterior,
@@ -110,7 +109,7 @@ impl Sweep<'_> {
                     }
                 }
             }
-            counts.as_mut().map_or(Ok(()), |take| take(&beyond))
+            answers.as_mut().map_or(Ok(()), |take| take(&own))
         })?;
         Ok(posteriors)
     }
@@ -130,14 +129,14 @@ impl Sweep<'_> {
         reader: &mut Reader,
         index: usize,
         regions: &[usize],
-        beyond: Option<&mut Vec<u16>>,
+        answers: Option<&mut Answers>,
         parts: &mut Vec<(usize, RegionPart)>,
     ) -> Result<()> {
-        let all = beyond.is_some().then(|| index * CHUNK..(index + 1) * CHUNK);
+        let all = answers.is_some().then(|| index * CHUNK..(index + 1) * CHUNK);
         let chunk =
             reader.chunk(index, regions.iter().map(|&region| self.regions[region].clone()).chain(all))?;
-        if let Some(beyond) = beyond {
-            beyond.extend(chunk.count_beyond(self.delta));
+        if let Some(answers) = answers {
+            chunk.answer(self.question, answers);
         }
         for &region in regions {
             let loci = &self.regions[region];
@@ -163,12 +162,12 @@ impl Sweep<'_> {
         let mean = (draws.iter().map(|&draw| f64::from(draw)).sum::<f64>() / count as f64) as f32;
         let sd =
             (draws.iter().map(|draw| (draw - mean) * (draw - mean)).sum::<f32>() / (count - 1) as f32).sqrt();
-        let beyond = draws.iter().filter(|draw| draw.abs() > self.delta).count();
+        let beyond = draws.iter().filter(|draw| draw.abs() > self.question.delta).count();
         let (above, below) = (
             draws.iter().filter(|&&draw| draw >= 0.0).count(),
             draws.iter().filter(|&&draw| draw <= 0.0).count(),
         );
-        let outside = ((self.level / 2.0 * (count + 1) as f64) as usize).clamp(1, count / 2) - 1;
+        let outside = self.question.end_rank(count);
         let [low, high] =
             [outside, count - 1 - outside].map(|rank| *draws.select_nth_unstable_by(rank, f32::total_cmp).1);
         let tail = (2.0 * (above.min(below) + 1) as f64 / (count + 1) as f64).min(1.0);
@@ -185,7 +184,7 @@ mod tests {
         let regions =
             [0..1, STRETCH * CHUNK - 1..STRETCH * CHUNK + 1, 2 * STRETCH * CHUNK..2 * STRETCH * CHUNK + 1];
         let (sweep, touching) = (
-            Sweep { regions: &regions, level: 0.05, delta: 0.05 },
+            Sweep { regions: &regions, question: Question { level: 0.05, delta: 0.05 } },
             touching(&regions, 3 * STRETCH * CHUNK, CHUNK),
         );
         let chunks = [0, STRETCH - 1, STRETCH, 2 * STRETCH];

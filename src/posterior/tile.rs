@@ -110,10 +110,23 @@ impl ChunkRows {
     /// Appends these rows to a recipe.
     pub fn extend(&self, recipe: &mut Recipe) {
         recipe.tail.extend(self.column::<UInt8Type>("tail"));
-        let Recipe { spread, gain, inclusion, centre, .. } = recipe;
-        for (name, values) in
-            [("spread", spread), ("gain", gain), ("inclusion", inclusion), ("centre", centre)]
+        recipe.positions.extend(self.column::<UInt32Type>("pos"));
+        if let Some(residuals) =
+            self.0.column_by_name("residuals").and_then(|array| array.as_fixed_size_binary_opt())
         {
+            recipe
+                .residuals
+                .extend(residuals.value_data().as_chunks().0.iter().map(|bytes| bytes.map(u8::cast_signed)));
+        }
+        let Recipe { spread, gain, inclusion, centre, estimate, error, .. } = recipe;
+        for (name, values) in [
+            ("spread", spread),
+            ("gain", gain),
+            ("inclusion", inclusion),
+            ("centre", centre),
+            ("estimate", estimate),
+            ("error", error),
+        ] {
             values.extend(self.column::<Float32Type>(name));
         }
     }

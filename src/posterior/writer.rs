@@ -23,6 +23,7 @@ use super::archive::{Encoding, Layout};
 use super::draws::{Draws, Margins, among};
 use super::sampler::Recipe;
 use super::tile::tile_path;
+use super::tree::RESIDUALS;
 use crate::disk::parquet::to_io;
 use crate::disk::sealed::SealedWriter;
 use crate::error::{AtPath, Result};
@@ -34,8 +35,7 @@ type RowGroup<'a> = SerializedRowGroupWriter<'a, SealedWriter>;
 
 pub(super) struct TileWriter<'a> {
     layout: &'a Layout,
-    /// The tile's margins from locus `start` on, and its recipe.
-    margins: &'a Margins,
+    /// The tile's first locus, and its recipe.
     start: usize,
     recipe: &'a Recipe,
     path: PathBuf,
@@ -56,32 +56,31 @@ impl Recipe {
             ("gain", &self.gain),
             ("inclusion", &self.inclusion),
             ("centre", &self.centre),
+            ("estimate", &self.estimate),
+            ("error", &self.error),
         ];
         all.into_iter().filter(|(_, values)| !values.is_empty())
     }
 }
 
 impl<'a> TileWriter<'a> {
-    pub fn create(
-        layout: &'a Layout,
-        folder: &Path,
-        tile: usize,
-        margins: &'a Margins,
-        recipe: &'a Recipe,
-    ) -> Result<Self> {
+    pub fn create(layout: &'a Layout, folder: &Path, tile: usize, recipe: &'a Recipe) -> Result<Self> {
         let float = |name: &str| format!("required float {name};");
         let (path, draws) = (tile_path(folder, tile), layout.sampling.draws);
         let last = match layout.encoding {
-            Encoding::Bytes => format!(
+            Encoding::Auto | Encoding::Bytes => format!(
                 "required group outliers (LIST) {{ repeated group list {{ required float element; }} }} \
                  required fixed_len_byte_array({draws}) codes;"
             ),
             Encoding::Lossless => format!("required fixed_len_byte_array({}) exact;", 4 * draws),
-            Encoding::Compact => recipe
-                .columns()
-                .fold("required int32 tail (UINT_8);".into(), |all: String, (name, _)| all + &float(name)),
+            Encoding::Compact => {
+                let floats: String = recipe.columns().map(|(name, _)| float(name)).collect();
+                let residuals = (!recipe.residuals.is_empty())
+                    .then(|| format!("required fixed_len_byte_array({RESIDUALS}) residuals;"));
+                format!("required int32 tail (UINT_8); {floats} {}", residuals.unwrap_or_default())
+            }
         };
-        let floats = margins.columns().map(|(name, _)| float(name)).concat();
+        let floats = Margins::default().columns().map(|(name, _)| float(name)).concat();
         let schema = format!(
             "message posterior {{ required binary chrom (STRING); required int32 pos (UINT_32); {floats} {last} }}"
         );
@@ -100,15 +99,15 @@ impl<'a> TileWriter<'a> {
             SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties.build()))
         });
         let (file, compressor) = (file.map_err(to_io).at(&path)?, zstd::bulk::Compressor::new(1).at(&path)?);
-        Ok(Self { layout, margins, start: layout.tile(tile).start, recipe, path, file, compressor })
+        Ok(Self { layout, start: layout.tile(tile).start, recipe, path, file, compressor })
     }
 
-    /// Writes these loci as a row group.
-    pub fn write(&mut self, loci: Range<usize>, draws: &Draws) -> Result<()> {
-        self.write_group(loci, draws).map_err(to_io).at(&self.path)
+    /// Writes these loci as a row group. The `margins` are the tile's.
+    pub fn write(&mut self, loci: Range<usize>, margins: &Margins, draws: &Draws) -> Result<()> {
+        self.write_group(loci, margins, draws).map_err(to_io).at(&self.path)
     }
 
-    fn write_group(&mut self, loci: Range<usize>, draws: &Draws) -> ParquetResult<()> {
+    fn write_group(&mut self, loci: Range<usize>, margins: &Margins, draws: &Draws) -> ParquetResult<()> {
         let (rows, genome) = (loci.start - self.start..loci.end - self.start, &self.layout.genome);
         let last = self.file.schema_descr().column(self.file.schema_descr().num_columns() - 1);
         let mut group = self.file.next_row_group()?;
@@ -118,13 +117,13 @@ impl<'a> TileWriter<'a> {
         column::<ByteArrayType>(&mut group, &chroms.collect::<Vec<_>>(), None)?;
         column::<Int32Type>(
             &mut group,
-            &self.margins.positions[rows.clone()]
+            &margins.positions[rows.clone()]
                 .iter()
                 .map(|position| position.cast_signed())
                 .collect::<Vec<_>>(),
             None,
         )?;
-        self.margins
+        margins
             .columns()
             .iter()
             .try_for_each(|(_, values)| column::<FloatType>(&mut group, &values[rows.clone()], None))?;
@@ -139,6 +138,9 @@ impl<'a> TileWriter<'a> {
                 self.recipe.columns().try_for_each(|(_, values)| {
                     column::<FloatType>(&mut group, &values[rows.clone()], None)
                 })?;
+                if let Some(residuals) = self.recipe.residuals.get(rows) {
+                    pages(&mut group, last, residuals.as_flattened().to_byte_slice(), &mut self.compressor)?;
+                }
             }
             Draws::Exact(values) => pages(&mut group, last, values.to_byte_slice(), &mut self.compressor)?,
             Draws::Codes { codes, outliers } => {
@@ -179,7 +181,7 @@ fn column<T: DataType>(
     writer.close()
 }
 
-/// Writes the draws. They already lie as a plain page does, so compressing them where they are
+/// Writes the last column, of draws or residuals. They already lie as a plain page does, so compressing them where they are
 /// saves the three copies that a column writer would make.
 fn pages(
     group: &mut RowGroup,

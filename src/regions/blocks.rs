@@ -12,7 +12,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::constants::{BLOCK_BREADTH, BLOCK_LOCI, BLOCK_SPLIT, LEAST_SCORE, WINDOW_PRIOR_DF};
+use super::constants::{BLOCK_BREADTH, BLOCK_LOCI, BLOCK_SPARED, BLOCK_SPLIT, LEAST_SCORE, WINDOW_PRIOR_DF};
 use super::list::{Judge, NullRegions, RegionList};
 use super::planes::{Matrix, Planes};
 use super::residuals::Units;
@@ -172,6 +172,23 @@ fn breadth(profile: &Profile, bins: &Range<usize>, direction: &[f32]) -> f32 {
     (2.0 * middle / all) as f32
 }
 
+/// The share of its score that a candidate keeps, by what is left without its strongest `bins`, which a focal
+/// region could fill.
+fn share_left(profile: &Profile, places: &Range<usize>, tested: usize, bins: usize) -> f32 {
+    let (track, mut direction) = (profile.track(tested), Vec::new());
+    let sum = track.direction(PARTS * places.start..PARTS * places.end, &mut direction);
+    let of_bin = |bin: usize| {
+        let parts = (PARTS * bin..PARTS * (bin + 1)).map(|part| track.along(&direction, part));
+        (parts.sum::<f32>(), profile.sides.row(NOISE)[bin])
+    };
+    let mut all: Vec<_> = places.clone().map(of_bin).collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let noise = |bins: &[(f32, f32)]| bins.iter().map(|bin| bin.1).sum::<f32>().max(1e-30);
+    let rest = &all[bins.min(all.len() / 2)..];
+    let kept = rest.iter().map(|bin| bin.0).sum::<f32>().max(0.0) / sum.max(1e-30);
+    (kept * kept * noise(&all) / noise(rest) / BLOCK_SPARED.1).min(1.0)
+}
+
 /// A contig's candidates, and those of these rounds of relabellings.
 fn scan_contig(
     units: &Units,
@@ -208,7 +225,10 @@ fn scan_contig(
         };
         cut(0..labellings.len() * tested, tested).map(of_labelling).collect()
     };
-    let observed = candidates(std::slice::from_ref(&units.relabelling.truth), true).concat();
+    let mut observed = candidates(std::slice::from_ref(&units.relabelling.truth), true).concat();
+    for Candidate { places, score, track, .. } in &mut observed {
+        *score *= share_left(&bins.profiles[*track], places, tested, BLOCK_SPARED.0.div_ceil(bins.size));
+    }
     let (cover, mut nulls) = (cover(&observed, bins.count()), NullRegions::default());
     for round in rounds {
         let labellings = units.relabelling.draw(round, usize::MAX - contig);

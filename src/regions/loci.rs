@@ -6,24 +6,30 @@ use fearless_simd::{f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
+use super::list::RegionList;
 use super::planes::Planes;
 use super::priors::{PRIOR, RESPONSE, ScanPriors, Standardised};
 use super::residuals::Units;
-use super::scan::Scanner;
+use super::scan::{FocalPlan, Scanner};
 use super::spread::confirmed;
 use super::windows::score;
+use super::{BLOCK_LOCI, Region};
 use crate::calibration::bands::Bands;
-use crate::calibration::lists::{LARGEST_LIS, LocusLists, Relabelled, lis_strength};
+use crate::calibration::lists::{LARGEST_LIS, LocusLists, Relabelled, Support, lis_strength};
 use crate::calibration::step_up::Ranking;
 use crate::calibration::tally::Tally;
 use crate::design::Labellings;
 use crate::hmm::{self, Links};
-use crate::numeric::distribution::t_from_z;
+use crate::numeric::distribution::{t_from_z, z_from_ln_p};
 use crate::numeric::simd::{self, LANES, Lanes, ROW, set_lanes};
 use crate::posterior::tail_and_sd;
 
 /// A locus whose difference exceeds δ by fewer standard errors than this is never flagged.
 const LEAST_EXCESS: f32 = 1.0;
+
+/// A smoothed band is at least as wide as Bonferroni's for this many places. A prior that is learnt from few
+/// loci, or from none that differs, is too sure of itself.
+const LEAST_PLACES: f64 = 100.0;
 
 /// The true labels' statistics at consecutive loci.
 #[derive(Debug, Clone, Default)]
@@ -57,20 +63,39 @@ impl NullLoci {
 }
 
 impl Scanner<'_> {
+    /// The `focal` candidates of any size and the blocks, as they confirm the loci in them.
+    pub fn surroundings(&self, plan: &FocalPlan, focal: &RegionList) -> Support {
+        let loci = self.units.study.genome.loci();
+        let list = |regions: &[Region], places: usize| {
+            regions.iter().map(|own| (own.loci.clone(), own.p * places as f64, own.q)).collect()
+        };
+        Support::Regions(vec![list(&focal.regions, loci), list(&plan.blocks.candidates, loci / BLOCK_LOCI)])
+    }
+
     /// The calibrated lists of loci, from the published `bands` and ranking of `lis`, and the global p-value.
-    pub fn locus_lists(&self, nulls: &NullLoci, bands: Bands, lis: &Ranking, floor: f64) -> LocusLists {
+    /// Without the regions `around` them, the loci's own statistics confirm what the draws flag.
+    pub fn locus_lists(
+        &self,
+        nulls: &NullLoci,
+        (bands, around): (Bands, Option<Support>),
+        lis: &Ranking,
+        floor: f64,
+    ) -> LocusLists {
         let (shuffles, rotations) = self.units.relabelling.tracks(self.rounds().0);
         let tracks = shuffles + rotations;
         let counted = if self.units.relabelling.counts_rotations() { tracks } else { shuffles };
-        let (family_wise, [beyond_delta, by_lis]) = (
-            nulls.maxima.family_wise(tracks),
-            [&nulls.excess, &nulls.lis].map(|tally| tally.calibrate(counted, tracks)),
-        );
-        // The relabellings' critical z, as a multiple of the sd of a typical locus's t.
-        let df = self.units.residual_df() + self.priors.variances[0][0].df;
-        let z = family_wise.threshold(self.level).filter(|_| self.units.tested() == 1);
-        let least = z.map_or(0.0, |z| t_from_z(z.into(), df.into()) as f32 / tail_and_sd(df).1);
-        let relabelled = Some(Relabelled { family_wise, beyond_delta, lis: by_lis, floor });
+        let (draws, least) = match around {
+            Some(around) => (around, z_from_ln_p(libm::log(self.level / LEAST_PLACES)) as f32),
+            None => {
+                let family_wise = nulls.maxima.family_wise(tracks);
+                // The relabellings' critical z, as a multiple of the sd of a typical locus's t.
+                let df = self.units.residual_df() + self.priors.variances[0][0].df;
+                let z = family_wise.threshold(self.level).filter(|_| self.units.tested() == 1);
+                let least = z.map_or(0.0, |z| t_from_z(z.into(), df.into()) as f32 / tail_and_sd(df).1);
+                (Support::Own { family_wise, beyond_delta: nulls.excess.calibrate(counted, tracks) }, least)
+            }
+        };
+        let relabelled = Some(Relabelled { draws, lis: nulls.lis.calibrate(counted, tracks), floor });
         LocusLists { bands: bands.widened(least, self.level), lis: lis.q_values(), relabelled }
     }
 }

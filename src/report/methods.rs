@@ -17,7 +17,9 @@ use crate::settings::Prior;
 use crate::store::Kind;
 use inputs::{annotation, data};
 
-const PAPERS: [&str; 4] = [
+/// The first is that of the adaptive wavelet.
+const PAPERS: [&str; 5] = [
+    "Crouse MS, Nowak RD, Baraniuk RG (1998). Wavelet-based statistical signal processing using hidden Markov models. IEEE Transactions on Signal Processing 46, 886–902.",
     "Kuan PF, Chiang DY (2012). Integrating prior knowledge in multiple testing under dependence with applications to detecting differential DNA methylation. Biometrics 68, 774–783.",
     "Lee W, Morris JS (2016). Identification of differentially methylated loci using wavelet-based functional mixed models. Bioinformatics 32, 664–672.",
     "Morris JS, Carroll RJ (2006). Wavelet-based functional mixed models. Journal of the Royal Statistical Society B 68, 179–199.",
@@ -43,7 +45,7 @@ pub fn section(test: &Finished) -> Section {
         regions(summary),
         annotation(test),
     ];
-    papers.extend(PAPERS);
+    papers.extend(&PAPERS[usize::from(!test.is_smoothed())..]);
     papers.sort_unstable();
     Section::new("Methods", MethodsSection { paragraph: sentences.concat().join(" "), papers: &papers })
 }
@@ -96,6 +98,9 @@ fn posterior(summary: &Summary) -> Vec<String> {
     let transform =
         format!("a {} wavelet transform of up to {} levels", words::choice(&model.wavelet), model.depth);
     let source = match (model.wavelet, model.method().estimator == Estimator::Coefficients) {
+        (Wavelet::Adaptive, _) => "under a hidden Markov tree prior (Crouse et al. 1998) on Haar wavelets that follow the \
+             distances between loci, fitted by empirical Bayes, with the noise's correlation between loci from the residuals"
+            .into(),
         (Wavelet::None, _) => "with the loci independent".into(),
         (_, true) => {
             format!("from the functional mixed model of Morris and Carroll (2006), with {transform}")

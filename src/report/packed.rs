@@ -27,8 +27,9 @@ const FULL_VIEWS: usize = 100;
 const DOTTED_VIEWS: usize = 500;
 /// A view with more genes or islands than this shows none, or no exons.
 const MOST_FEATURES: usize = 40;
-/// The planes before the groups' means: the effect, its two intervals, the evidence and the flags.
-const PLANES: usize = 8;
+/// The planes before the groups' means: the effect, its two intervals, the evidence and the flags; and
+/// then those of the plain and the smoothed difference, with its interval.
+const PLANES: usize = 12;
 
 /// What the script needs to draw the first `rows` regions, or as many as fit in `budget` bytes.
 pub fn views(
@@ -48,7 +49,7 @@ pub fn views(
         let dots = detail.dots.min(bins * test.samples.len()) * (1 + usize::from(has_reads));
         (bins * (PLANES + groups.compared.len()) + dots) * 4 / 3
             + 4 * bins
-            + if has_features { 135 } else { 85 }
+            + if has_features { 155 } else { 105 }
     };
     // Each view gets the most detail that leaves room for the least of every later one.
     let least = |loci: &std::ops::Range<usize>| bytes(DETAILS[3], loci.len());
@@ -74,6 +75,7 @@ pub fn views(
         "groups": swatches.collect::<Value>(),
         "titles": region::axis_titles(test),
         "mostReads": has_reads.then_some(MOST_READS),
+        "smoothed": test.is_smoothed(),
         "deepest": DEEPEST,
         "features": [test.annotation.genes.is_some(), test.annotation.islands.is_some()],
         "views": views.collect::<Value>(),
@@ -103,6 +105,10 @@ fn pack(test: &Finished, view: &View) -> Value {
     plane((0.0, 254.0), &|bin| {
         f64::from(bins[bin].least[0] <= level) + 2.0 * f64::from(bins[bin].least[2] <= level)
     });
+    let smooth = view.smooth_range();
+    plane(smooth, &|bin| bins[bin].diff);
+    plane(smooth, &|bin| bins[bin].smooth);
+    (0..2).for_each(|end| plane(smooth, &|bin| bins[bin].smooth_ends[end]));
     for series in &view.series {
         plane(values, &|bin| series.means[bin]);
         for dots in &series.samples {
@@ -134,7 +140,7 @@ fn pack(test: &Finished, view: &View) -> Value {
         [start, end],
         [view.loci.len(), view.bin_loci, view.quota],
         steps.collect::<Value>(),
-        [short(values), short(effects)],
+        [short(values), short(effects), short(smooth)],
         BASE64_STANDARD.encode(bytes),
         few(genes.take(MOST_FEATURES + 1).collect()),
         few(test.annotation.islands_in(&view.interval).to_vec()),

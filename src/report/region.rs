@@ -1,5 +1,7 @@
 //! The figure of a region, after Figure 1 of Lee and Morris (2016): samples, effect, evidence and genes.
 
+use clap::ValueEnum;
+
 use super::colours::{Colouring, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
 use super::figure::{Axis, Figure, Key, LINE, Panel, text_width};
 use super::regions::RegionList;
@@ -12,17 +14,20 @@ use crate::results::regions::Listed;
 use crate::store::Kind;
 
 const WIDTH: f64 = 900.0;
+const EFFECT_HEIGHT: f64 = 130.0;
 const MOST_LANES: usize = 4;
 /// A dot's area follows its reads up to this many.
 pub const MOST_READS: f64 = 40.0;
 
 /// A part of a region's figure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 #[non_exhaustive]
 pub enum RegionPanel {
     /// Each sample's values, and each group's mean
     Samples,
-    /// The model's effect, with its bands
+    /// The smoothed difference with its interval, and each locus's own
+    Smooth,
+    /// Each locus's own effect, with the bands
     Effect,
     /// SimBaS and LIS
     Chance,
@@ -52,7 +57,7 @@ pub fn axis_titles(test: &Finished) -> [String; 2] {
         (_, is_slope) if test.summary.settings.design.variability => {
             format!("{} in spread", if is_slope { "Slope" } else { "Difference" })
         }
-        (Scale::Identity, false) => "Difference".into(),
+        (Scale::Identity, false) => if test.is_smoothed() { "Effect" } else { "Difference" }.into(),
         (Scale::Identity, true) => "Slope".into(),
         (scale, is_slope) => {
             format!("{} ({})", if is_slope { "Slope" } else { "Effect" }, words::choice(&scale))
@@ -115,12 +120,18 @@ pub fn draw(
     let parts = Parts { test, view, shaded: shaded.collect(), subject, x: axis("").without_ticks() };
     let last = axis(&format!("Position on {}", words::shortened(chrom, 40)))
         .whole(|position| words::count(position as usize));
-    let all = [RegionPanel::Samples, RegionPanel::Effect, RegionPanel::Chance, RegionPanel::Genes];
-    let panels = if panels.is_empty() { &all[..3 + usize::from(has_features(test))] } else { panels };
+    let has_content = |panel: &RegionPanel| match panel {
+        RegionPanel::Smooth => test.is_smoothed(),
+        RegionPanel::Genes => has_features(test),
+        _ => true,
+    };
+    let all: Vec<_> = RegionPanel::value_variants().iter().copied().filter(has_content).collect();
+    let panels = if panels.is_empty() { &all } else { panels };
     for (index, panel) in panels.iter().enumerate() {
         let x = if index + 1 == panels.len() { &last } else { &parts.x };
         match panel {
             RegionPanel::Samples => parts.samples(&mut figure, x, groups),
+            RegionPanel::Smooth => parts.smooth(&mut figure, x),
             RegionPanel::Effect => parts.effect(&mut figure, x),
             RegionPanel::Chance => parts.evidence(&mut figure, x),
             RegionPanel::Genes => parts.genes(&mut figure, x),
@@ -187,6 +198,45 @@ impl Parts<'_> {
         }
     }
 
+    /// Fills between the ends that each bin has.
+    fn band(&self, panel: &mut Panel, ends: impl Fn(&Bin) -> [f64; 2], opacity: f64) {
+        match &self.view.bins[..] {
+            [first, .., last]
+                if last.position - first.position > 0.01 * (self.x.range.1 - self.x.range.0) =>
+            {
+                panel.areas(
+                    [self.along(|bin| ends(bin)[0]).chain(self.along(|bin| ends(bin)[1]).rev())],
+                    GREY,
+                    opacity,
+                );
+            }
+            bins => panel.boxes(
+                bins.iter().map(|bin| ends(bin).map(|end| (bin.position, end))),
+                10.0,
+                GREY,
+                opacity,
+            ),
+        }
+    }
+
+    fn smooth(&self, figure: &mut Figure, x: &Axis) {
+        let interval = format!("{} pointwise", words::percent(1.0 - self.test.level()));
+        let keys = [
+            ("smoothed", INK, Key::Line),
+            (&*interval, GREY.tint(0.42), Key::Area),
+            ("each locus alone", GREY, Key::Dot),
+        ];
+        figure.legend(keys.into_iter().skip(if self.test.is_smoothed() { 0 } else { 2 }));
+        let (low, high) = self.view.smooth_range();
+        let mut panel = self.panel(figure, EFFECT_HEIGHT, x, &Axis::new("Difference", low, high));
+        panel.level(0.0);
+        panel.dots(self.along(|bin| bin.diff), GREY, 3.5);
+        if self.test.is_smoothed() {
+            self.band(&mut panel, |bin| bin.smooth_ends, 0.42);
+            panel.line(self.along(|bin| bin.smooth), INK, if self.view.bins.len() == 1 { 5.0 } else { 2.0 });
+        }
+    }
+
     fn effect(&self, figure: &mut Figure, x: &Axis) {
         let (test, level) = (self.test, self.test.level());
         let (cover, spread) = (words::percent(1.0 - level), view::spread(level));
@@ -198,29 +248,9 @@ impl Parts<'_> {
             ("flagged by SimBaS", VERMILION, Key::Dot),
         ]);
         let ([_, title], (low, high)) = (axis_titles(test), self.view.effect_range(spread));
-        let mut panel = self.panel(figure, 150.0, x, &Axis::new(title, low, high));
-        for (is_pointwise, opacity) in [(false, 0.22), (true, 0.42)] {
-            let band = |bin: &Bin| {
-                if is_pointwise { bin.pointwise(spread) } else { bin.band }
-            };
-            match &self.view.bins[..] {
-                [first, .., last]
-                    if last.position - first.position > 0.01 * (self.x.range.1 - self.x.range.0) =>
-                {
-                    panel.areas(
-                        [self.along(|bin| band(bin)[0]).chain(self.along(|bin| band(bin)[1]).rev())],
-                        GREY,
-                        opacity,
-                    );
-                }
-                bins => panel.boxes(
-                    bins.iter().map(|bin| band(bin).map(|end| (bin.position, end))),
-                    10.0,
-                    GREY,
-                    opacity,
-                ),
-            }
-        }
+        let mut panel = self.panel(figure, EFFECT_HEIGHT, x, &Axis::new(title, low, high));
+        self.band(&mut panel, |bin| bin.band, 0.22);
+        self.band(&mut panel, |bin| bin.pointwise(spread), 0.42);
         panel.level(0.0);
         panel.line(self.along(|bin| bin.effect), INK, if self.view.bins.len() == 1 { 5.0 } else { 1.5 });
         panel.dots(

@@ -35,6 +35,7 @@ struct RegionsSection {
     level: f64,
     table: Json,
     heatmap: Option<Captioned>,
+    is_smoothed: bool,
 }
 
 impl RegionList {
@@ -82,6 +83,18 @@ impl RegionList {
         let folder = if test.has_siblings { format!("DIR/{}", test.summary.test) } else { "DIR".into() };
         table.0["test"] = json!({ "level": level, "called": called, "folder": folder });
         table.0["figures"] = figures;
-        Ok(Section::new("Regions", RegionsSection { rows, candidates, called, drawn, level, table, heatmap }))
+        Ok(Section::new(
+            "Regions",
+            RegionsSection {
+                rows,
+                candidates,
+                called,
+                drawn,
+                level,
+                table,
+                heatmap,
+                is_smoothed: test.is_smoothed(),
+            },
+        ))
     }
 }

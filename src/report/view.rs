@@ -12,7 +12,7 @@ use crate::genome::overlap;
 use crate::numeric::distribution::z_from_ln_p;
 use crate::results::means::StretchReader;
 use crate::results::regions::Listed;
-use crate::results::sites::SiteTable;
+use crate::results::sites::{SMOOTH, SiteTable};
 use crate::store::Kind;
 
 /// Chances are drawn down to this power of ten.
@@ -61,6 +61,10 @@ pub struct Bin {
     pub effect: f64,
     sd: f64,
     pub band: [f64; 2],
+    /// The plain difference, the smoothed one and that one's interval.
+    pub diff: f64,
+    pub smooth: f64,
+    pub smooth_ends: [f64; 2],
     /// The least SimBaS, LIS and q-value of LIS.
     pub least: [f64; 3],
     loci: f64,
@@ -120,7 +124,21 @@ impl View {
             Self { interval, loci, bin_loci, quota, bins, series: Vec::new() }
         };
         let mut views: Vec<_> = wanted.into_iter().map(empty).collect();
-        let names = ["pos", "effect", "effect_sd", "band_low", "band_high", "simbas", "lis", "lis_q"];
+        let [smooth, low, high] = if test.is_smoothed() { SMOOTH } else { ["diff"; 3] };
+        let names = [
+            "pos",
+            "effect",
+            "effect_sd",
+            "band_low",
+            "band_high",
+            "diff",
+            smooth,
+            low,
+            high,
+            "simbas",
+            "lis",
+            "lis_q",
+        ];
         for group in &table.groups {
             let touches = |view: &&mut Self| view.loci.start < group.end && group.start < view.loci.end;
             let touching: Vec<_> = views.iter_mut().filter(touches).collect();
@@ -136,15 +154,25 @@ impl View {
                 for row in overlap(&view.loci, &rows) {
                     let bin = &mut view.bins[(rows.start + row - view.loci.start) / view.bin_loci];
                     bin.loci += 1.0;
-                    let [low, high] = &mut bin.band;
-                    for (mean, column) in
-                        [&mut bin.position, &mut bin.effect, &mut bin.sd, low, high].into_iter().zip(&columns)
+                    let Bin {
+                        position,
+                        effect,
+                        sd,
+                        band: [below, above],
+                        diff,
+                        smooth,
+                        smooth_ends: [low, high],
+                        ..
+                    } = bin;
+                    for (mean, column) in [position, effect, sd, below, above, diff, smooth, low, high]
+                        .into_iter()
+                        .zip(&columns)
                     {
                         *mean += (column[row] - *mean) / bin.loci;
                     }
                     bin.least
                         .iter_mut()
-                        .zip(&columns[5..])
+                        .zip(&columns[9..])
                         .for_each(|(least, column)| *least = least.min(column[row]));
                 }
             }
@@ -202,6 +230,12 @@ impl View {
             _ if high - low < 0.4 => ((low - 0.05).max(-0.01), (high + 0.05).min(1.01)),
             _ => (-0.04, 1.04),
         }
+    }
+
+    /// The ends of the smoothed difference's axis.
+    pub fn smooth_range(&self) -> (f64, f64) {
+        let values = self.bins.iter().flat_map(|bin| [bin.diff, bin.smooth_ends[0], bin.smooth_ends[1]]);
+        Axis::spanning("", values.chain([0.0])).range
     }
 
     /// The ends of the effect's axis. In a tiny design the simultaneous band is so wide that it would hide the rest.

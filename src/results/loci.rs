@@ -11,7 +11,7 @@ use arrow_array::types::{Float32Type, Float64Type};
 use arrow_select::filter::filter_record_batch;
 
 use super::annotation;
-use super::sites::is_mean;
+use super::sites::{SMOOTH, is_mean};
 use super::tsv::TsvWriter;
 use crate::disk::files::AtomicFile;
 use crate::error::{AtPath, Result};
@@ -51,7 +51,7 @@ fn listed_columns(sites: &RecordBatch) -> Vec<usize> {
     let schema = sites.schema_ref();
     let means = schema.fields().iter().map(|field| &**field.name()).filter(|name| is_mean(name));
     let names = ["chrom", "pos", "probe"].into_iter().chain(annotation::COLUMNS).chain(means);
-    let names = names.chain(["diff", "p"]).chain(LISTS).chain(["z", "n_samples", "scope"]);
+    let names = names.chain(["diff", "p"]).chain(LISTS).chain(["z", "n_samples", "scope"]).chain(SMOOTH);
     names.filter_map(|name| schema.index_of(name).ok()).collect()
 }
 

@@ -24,6 +24,9 @@ use crate::genome::contig::canonical;
 /// The file's name.
 pub const FILE: &str = "sites.parquet";
 
+/// The columns of the smoothed difference and its interval, which release 0.1.0 did not write.
+pub const SMOOTH: [&str; 3] = ["smooth", "smooth_low", "smooth_high"];
+
 /// Whether a column holds a group's means.
 pub fn is_mean(column: &str) -> bool {
     matches!(column.split('_').next(), Some("mean" | "spread"))

@@ -234,7 +234,7 @@ pub struct Summary {
     /// The loci at which the search for the variance parameters did not converge.
     #[serde(default)]
     pub unconverged: usize,
-    /// The multiple of `effect_sd` that the band spans on each side.
+    /// The multiple of its scale that a band spans on each side.
     pub band_critical_value: f32,
     /// The seed.
     pub seed: u64,

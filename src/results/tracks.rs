@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::bigwig::BigWig;
 use super::colour::{self, Colour};
 use super::regions::{RegionTable, bed_name, bed_score};
-use super::sites::{SiteTable, is_mean};
+use super::sites::{SMOOTH, SiteTable, is_mean};
 use crate::disk::files::{self, AtomicFile};
 use crate::error::{AtPath, Result};
 use crate::genome::Genome;
@@ -20,7 +20,7 @@ use crate::text::cells::Cell;
 const FOLDER: &str = "tracks";
 const BED: &str = "regions.bed";
 /// The columns that get a track, besides each group's mean.
-const STATISTICS: [&str; 2] = ["diff", "z"];
+const STATISTICS: [&str; 5] = ["diff", "z", SMOOTH[0], SMOOTH[1], SMOOTH[2]];
 
 /// Writes a test's tracks from its tables, and returns their folder. `level` is that of its calls.
 pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress) -> Result<PathBuf> {
@@ -32,7 +32,7 @@ pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress
         let safe = |letter: char| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' };
         let mut name: String = column.chars().take(50).map(safe).collect();
         while named.iter().any(|(other, _)| other.to_lowercase() == name.to_lowercase()) {
-            name += &format!("_{}", named.len() + 1 - STATISTICS.len());
+            name += &format!("_{}", named.iter().filter(|(_, other)| is_mean(other)).count() + 1);
         }
         named.push((name, column));
     }

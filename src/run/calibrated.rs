@@ -130,19 +130,17 @@ impl Lists for CalibratedLists {
         let (scanner, (scanned, lis)) = (scan.scanner()?, scan.merge()?);
         let everywhere =
             scanner.focal_regions(&scan.plan.focal, 1, Some((scanned.candidates, scanned.nulls)))?;
-        let loci = scanner.locus_lists(
-            &scanned.null_loci,
-            Bands::new(draws.archive.maxima()),
-            &lis,
-            everywhere.test.p,
-        );
+        let (bands, floor) = (Bands::new(draws.archive.maxima()), everywhere.test.p);
+        let around =
+            test.plan.priors.tree.as_ref().map(|_| scanner.surroundings(&scan.plan.focal, &everywhere));
+        let loci = scanner.locus_lists(&scanned.null_loci, (bands, around), &lis, floor);
         let list = match given {
             Some(given) => scanner.test_given(given)?,
             None => scanner.with_blocks(&scan.plan.focal, everywhere, draws.thresholds.min_loci())?,
         };
         test.run.record_time("regions", started);
 
-        let (mut posteriors, beyond) = draws.read(&list.regions, progress)?;
+        let (mut posteriors, drawn) = draws.read(&list.regions, progress)?;
         if contrast.directions.len() > 1 {
             let has_proportions = test.run.store.kind() != Kind::Signal;
             let model = LocusModel::new(&test.design, contrast.clone(), Scale::Identity, has_proportions)?;
@@ -168,7 +166,7 @@ impl Lists for CalibratedLists {
             }),
         });
         let Scan { folder: scan, plan: ScanPlan { hmm, covariates, .. }, .. } = scan;
-        Ok(Called { regions: list.regions, posteriors, beyond, loci, scan, hmm, covariates, calibration })
+        Ok(Called { regions: list.regions, posteriors, drawn, loci, scan, hmm, covariates, calibration })
     }
 
     fn key(&self, thresholds: &Thresholds) -> String {

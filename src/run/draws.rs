@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::Thresholds;
@@ -12,7 +11,7 @@ use crate::calibration::lists::DrawCounts;
 use crate::calibration::step_up::{QValues, Ranking};
 use crate::disk::parallel::in_order;
 use crate::error::{AtPath, Result};
-use crate::posterior::{Archive, CountSink, Extent, RegionPosterior, Sweep};
+use crate::posterior::{AnswerSink, Answers, Archive, Extent, RegionPosterior, Sweep};
 use crate::progress::Progress;
 use crate::regions::Region;
 
@@ -23,44 +22,71 @@ pub(super) struct Draws<'a> {
     pub archive: Archive,
     /// The loci whose fits did not converge.
     pub unsettled: usize,
+    /// Whether the first pass answered the thresholds' question.
+    is_answered: bool,
 }
 
-/// Each locus's count of draws beyond δ, in a temporary file, with their ranking.
-pub(super) struct Beyond {
-    file: Mutex<File>,
+/// The bytes of one locus's answers in a temporary file.
+const RECORD: usize = 10;
+
+/// What each locus's draws say, with the ranking of Pr(|diff| > δ).
+pub(super) struct LocusDraws {
+    /// The answers, unless the tiles hold them.
+    file: Option<Mutex<File>>,
     counts: DrawCounts,
     ranking: QValues,
 }
 
-impl Beyond {
-    /// Pr(|diff| > δ) at these loci, with the published q-value.
-    pub fn read(&self, loci: Range<usize>) -> std::io::Result<(Vec<f64>, Vec<f64>)> {
-        let (mut file, mut bytes) =
-            (self.file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; 2 * loci.len()]);
-        file.seek(SeekFrom::Start(2 * loci.start as u64))?;
-        file.read_exact(&mut bytes)?;
-        drop(file);
-        let counts = bytes.as_chunks().0.iter().map(|bytes| u16::from_le_bytes(*bytes));
-        Ok(counts.map(|count| (self.counts.beyond(count), self.ranking.q(self.counts.within(count)))).unzip())
+impl LocusDraws {
+    /// The answers at a tile's loci.
+    pub fn answers(&self, test: &Test, tile: usize) -> Result<Answers> {
+        let Some(file) = &self.file else {
+            let fitted = test.fitted(tile)?;
+            let (low, high) = (fitted.get("smooth_low")?.to_vec(), fitted.get("smooth_high")?.to_vec());
+            return Ok(Answers { beyond: fitted.get("beyond")?.to_vec(), low, high });
+        };
+        let (loci, mut file) = (test.tile(tile), file.lock().unwrap_or_else(PoisonError::into_inner));
+        let (mut bytes, mut answers) = (vec![0; RECORD * loci.len()], Answers::default());
+        file.seek(SeekFrom::Start((RECORD * loci.start) as u64))
+            .and_then(|_| file.read_exact(&mut bytes))
+            .at(&test.folder)?;
+        for &[a, b, ends @ ..] in bytes.as_chunks::<RECORD>().0 {
+            let ends = ends.as_chunks().0;
+            answers.beyond.push(u16::from_le_bytes([a, b]));
+            answers.low.push(f32::from_le_bytes(ends[0]));
+            answers.high.push(f32::from_le_bytes(ends[1]));
+        }
+        Ok(answers)
+    }
+
+    /// Pr(|diff| > δ) at the loci with these answers, and the published q-value.
+    pub fn beyond(&self, answers: &Answers) -> (Vec<f64>, Vec<f64>) {
+        answers
+            .beyond
+            .iter()
+            .map(|&count| (self.counts.beyond(count), self.ranking.q(self.counts.within(count))))
+            .unzip()
     }
 }
 
 impl<'a> Draws<'a> {
     /// Completes the archive of a test whose tiles are all fitted.
     pub fn finish(test: &'a Test, thresholds: &'a Thresholds) -> Result<Self> {
-        let (mut extent, mut unsettled) = (Extent::default(), 0);
+        let (mut extent, mut unsettled, mut is_answered) = (Extent::default(), 0, true);
         let read = |&tile: &usize| {
             let fitted = test.fitted(tile)?;
-            // Release 0.1.0 did not count them.
-            Ok((fitted.json("extent")?, fitted.get::<u32>("unsettled").map_or(0, |count| count[0] as usize)))
+            // Release 0.1.0 recorded neither of these.
+            let unsettled = fitted.get::<u32>("unsettled").map_or(0, |count| count[0] as usize);
+            Ok((fitted.json("extent")?, unsettled, fitted.json("question").ok()))
         };
-        in_order(&test.tiles(), read, |(own, count)| {
+        in_order(&test.tiles(), read, |(own, count, question)| {
             extent.merge(&own);
             unsettled += count;
+            is_answered &= question == Some(thresholds.question());
             Ok(())
         })?;
         let archive = test.layout().finish(&test.folder.join(POSTERIOR), extent)?;
-        Ok(Self { test, thresholds, archive, unsettled })
+        Ok(Self { test, thresholds, archive, unsettled, is_answered })
     }
 
     /// The regions' posteriors.
@@ -68,39 +94,44 @@ impl<'a> Draws<'a> {
         self.sweep(regions, None, progress)
     }
 
-    /// The regions' posteriors, and each locus's draws beyond δ.
+    /// The regions' posteriors, and what each locus's draws say.
     pub fn read(
         &self,
         regions: &[Region],
         progress: &dyn Progress,
-    ) -> Result<(Vec<RegionPosterior>, Beyond)> {
+    ) -> Result<(Vec<RegionPosterior>, LocusDraws)> {
         let (test, counts) = (self.test, DrawCounts(self.archive.layout().sampling.draws));
-        let (mut file, mut ranking) =
-            (tempfile::tempfile_in(&test.folder).at(&test.folder)?, Ranking::default());
-        let mut keep = |beyond: &[u16]| {
-            beyond.iter().for_each(|&count| ranking.add(counts.within(count)));
-            file.write_all(&beyond.iter().flat_map(|count| count.to_le_bytes()).collect::<Vec<_>>())
-                .at(&test.folder)
-        };
-        // The first pass counted the draws beyond the run's own δ.
-        let is_counted = self.thresholds.delta() == test.run.settings().thresholds.delta();
-        if is_counted {
+        let mut ranking = Ranking::default();
+        let mut rank = |beyond: &[u16]| beyond.iter().for_each(|&count| ranking.add(counts.within(count)));
+        let (posteriors, file) = if self.is_answered {
             let read = |&tile: &usize| Ok(test.fitted(tile)?.get("beyond")?.to_vec());
-            in_order(&test.tiles(), read, |beyond| keep(&beyond))?;
-        }
-        let posteriors = self.sweep(regions, if is_counted { None } else { Some(&mut keep) }, progress)?;
-        Ok((posteriors, Beyond { file: Mutex::new(file), counts, ranking: ranking.q_values() }))
+            in_order(&test.tiles(), read, |beyond| {
+                rank(&beyond);
+                Ok(())
+            })?;
+            (self.posteriors(regions, progress)?, None)
+        } else {
+            let mut file = tempfile::tempfile_in(&test.folder).at(&test.folder)?;
+            let mut keep = |Answers { beyond, low, high }: &Answers| {
+                rank(beyond);
+                let records = beyond.iter().zip(low).zip(high).flat_map(|((count, low), high)| {
+                    count.to_le_bytes().into_iter().chain(low.to_le_bytes()).chain(high.to_le_bytes())
+                });
+                file.write_all(&records.collect::<Vec<_>>()).at(&test.folder)
+            };
+            (self.sweep(regions, Some(&mut keep), progress)?, Some(Mutex::new(file)))
+        };
+        Ok((posteriors, LocusDraws { file, counts, ranking: ranking.q_values() }))
     }
 
     fn sweep(
         &self,
         regions: &[Region],
-        counts: Option<CountSink>,
+        answers: Option<AnswerSink>,
         progress: &dyn Progress,
     ) -> Result<Vec<RegionPosterior>> {
         let regions: Vec<_> = regions.iter().map(|region| region.loci.clone()).collect();
-        let (level, delta) = (self.thresholds.fdr(), self.thresholds.delta() as f32);
-        let sweep = Sweep { regions: &regions, level, delta };
-        self.test.run.timed("reading draws", || sweep.run(&self.archive, counts, progress))
+        let sweep = Sweep { regions: &regions, question: self.thresholds.question() };
+        self.test.run.timed("reading draws", || sweep.run(&self.archive, answers, progress))
     }
 }

@@ -8,7 +8,7 @@ use super::tiles::{complete, pending, tile_file};
 use crate::disk::arrays::ArraysWriter;
 use crate::error::{AtPath, Result};
 use crate::input::Shard;
-use crate::posterior::{Fitted, Layout};
+use crate::posterior::{Answers, Fitted, Layout, Link};
 use crate::progress::Progress;
 
 pub(super) fn fit(test: &Test, shard: Shard, progress: &dyn Progress) -> Result<()> {
@@ -25,20 +25,23 @@ pub(super) fn fit(test: &Test, shard: Shard, progress: &dyn Progress) -> Result<
 
 fn fit_tile(test: &Test, layout: &Layout, tile: usize) -> Result<()> {
     let loci = test.tile(tile);
-    let Fitted { fits, moderated, recipe, margins, components } =
+    let Fitted { fits, moderated, recipe, mut margins, components } =
         test.model().fit(loci.clone(), &test.plan.priors, test.run.settings().model.variances)?;
-    let delta = test.run.settings().thresholds.delta() as f32;
-    let (extent, beyond) = layout.write_tile(&test.folder.join(POSTERIOR), tile, &margins, &recipe, delta)?;
+    let mut columns = ArraysWriter::default();
+    let plain = Link { bounds: None, ..layout.link }.differences(&margins, 0..loci.len(), &margins.mean);
+    columns.add("diff", plain).add("effect", margins.mean.clone()).add("effect_sd", margins.sd.clone());
+
+    let question = test.run.settings().thresholds.question();
+    let (extent, Answers { beyond, low, high }) =
+        layout.write_tile(&test.folder.join(POSTERIOR), tile, &mut margins, &recipe, question)?;
+    columns.add_json("extent", &extent).add_json("question", &question);
+    columns.add("beyond", beyond).add("smooth_low", low).add("smooth_high", high);
+    columns.add("smooth", layout.link.differences(&margins, 0..loci.len(), &margins.mean));
+    columns.add("pos", margins.positions).add("centre", margins.mean).add("band_scale", margins.sd);
 
     let own = loci.start - recipe.start..loci.end - recipe.start;
     let unsettled = fits.unsettled[own.clone()].iter().filter(|&&flag| flag > 0.0).count();
-    let mut columns = ArraysWriter::default();
-    columns
-        .add_json("extent", &extent)
-        .add("unsettled", vec![unsettled as u32])
-        .add("beyond", beyond)
-        .add("diff", layout.link.differences(&margins));
-    columns.add("pos", margins.positions).add("effect", margins.mean).add("effect_sd", margins.sd);
+    columns.add("unsettled", vec![unsettled as u32]);
     columns.add("z", own.clone().map(|locus| moderated.z(locus)).collect());
     columns.add("n_samples", fits.samples[own.clone()].iter().map(|&samples| samples as u32).collect());
     for (group, means) in fits.group_means.iter().enumerate() {

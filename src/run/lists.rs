@@ -1,7 +1,7 @@
 //! What a method's lists take from the two passes, and what they give to the tables.
 
 use super::Thresholds;
-use super::draws::{Beyond, Draws};
+use super::draws::{Draws, LocusDraws};
 use super::plan::Test;
 use super::scans::ScanFolder;
 use crate::calibration::lists::LocusLists;
@@ -38,7 +38,7 @@ pub(super) trait Lists: Sync {
 pub(super) struct Called {
     pub regions: Vec<Region>,
     pub posteriors: Vec<RegionPosterior>,
-    pub beyond: Beyond,
+    pub drawn: LocusDraws,
     pub loci: LocusLists,
     pub scan: ScanFolder,
     pub hmm: HmmFits,

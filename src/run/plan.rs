@@ -314,8 +314,16 @@ impl<'a> Test<'a> {
 
     pub fn model(&self) -> FunctionalModel<'_> {
         let Self { study, locus, transform, sees_random_effects, .. } = self;
-        let estimator = self.run.settings().model.method().estimator;
-        FunctionalModel { study, locus, transform, estimator, sees_random_effects: *sees_random_effects }
+        let model = &self.run.settings().model;
+        let (wavelet, estimator) = (model.wavelet, model.method().estimator);
+        FunctionalModel {
+            study,
+            locus,
+            wavelet,
+            transform,
+            estimator,
+            sees_random_effects: *sees_random_effects,
+        }
     }
 
     pub fn layout(&self) -> Layout {
@@ -323,9 +331,9 @@ impl<'a> Test<'a> {
         Layout {
             genome: self.study.genome.clone(),
             tile_loci: self.plan.tile_loci,
-            encoding: model.archive,
-            sampling: self.model().sampling(model.draws, model.seed, model.wavelet, model.depth),
-            link: self.model().link(),
+            encoding: model.archive.chosen(self.study.genome.loci(), model.draws),
+            sampling: self.model().sampling(model.draws, model.seed, model.depth, &self.plan.priors),
+            link: self.model().link(&self.plan.priors),
             origin: self.origin,
         }
     }

@@ -12,7 +12,7 @@ use crate::calibration::lists::LocusLists;
 use crate::calibration::step_up::Ranking;
 use crate::disk::arrays::ArraysWriter;
 use crate::disk::sealed::Record;
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::hmm::{Chains, HmmFits};
 use crate::input::covariates::Covariate;
 use crate::progress::Progress;
@@ -71,12 +71,12 @@ impl Lists for PublishedLists {
     ) -> Result<Called> {
         let (scan, DecodingPlan { hmm, covariates }) = decode(test, &test.tiles(), progress)?;
         let (are_given, mut regions) = (given.is_some(), given.unwrap_or_default());
-        let (mut posteriors, beyond) = draws.read(&regions, progress)?;
+        let (mut posteriors, drawn) = draws.read(&regions, progress)?;
         let (mut lis, mut runs) =
             (Ranking::default(), Runs::new(draws.thresholds.fdr(), draws.thresholds.min_loci()));
         for tile in test.tiles() {
             lis.add_rounded(scan.tile(tile)?.get("lis")?);
-            let q_values = beyond.read(test.tile(tile)).at(&test.folder)?.1;
+            let q_values = drawn.beyond(&drawn.answers(test, tile)?).1;
             runs.extend(&test.study.genome, test.tile(tile).start, &q_values);
         }
         if !are_given {
@@ -86,7 +86,7 @@ impl Lists for PublishedLists {
         published::score(&mut regions, &posteriors, are_given);
         let loci =
             LocusLists { bands: Bands::new(draws.archive.maxima()), lis: lis.q_values(), relabelled: None };
-        Ok(Called { regions, posteriors, beyond, loci, scan, hmm, covariates, calibration: None })
+        Ok(Called { regions, posteriors, drawn, loci, scan, hmm, covariates, calibration: None })
     }
 
     fn key(&self, _: &Thresholds) -> String {

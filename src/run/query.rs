@@ -10,7 +10,7 @@ use super::finished::finished_summary;
 use super::folder::{POSTERIOR, test_folder};
 use crate::error::{AtPath, Result, refuse};
 use crate::genome::bed::Interval;
-use crate::posterior::{Archive, CHUNK, RegionPosterior, Sweep};
+use crate::posterior::{Archive, CHUNK, Question, RegionPosterior, Sweep};
 use crate::progress::Progress;
 use crate::results::regions::RegionTable;
 use crate::results::sites::SiteTable;
@@ -96,8 +96,11 @@ impl Results {
             refuse!("--fdr must lie between 0 and 1, and --delta cannot be negative");
         }
         let regions = self.archive.locate(intervals)?;
-        let posteriors =
-            Sweep { regions: &regions, level, delta: delta as f32 }.run(&self.archive, None, progress)?;
+        let posteriors = Sweep { regions: &regions, question: Question { level, delta: delta as f32 } }.run(
+            &self.archive,
+            None,
+            progress,
+        )?;
         Ok(regions
             .iter()
             .zip(posteriors)

@@ -18,7 +18,7 @@ use crate::results::columns::NamedColumns;
 use crate::results::loci::{self, LociList};
 use crate::results::regions::RegionLoci;
 use crate::results::site_writer::SiteWriter;
-use crate::results::sites::{FILE, SiteTable};
+use crate::results::sites::{FILE, SMOOTH, SiteTable};
 use crate::text::words;
 
 /// Finished tables that are yet to be moved into place, and what was counted on the way.
@@ -120,12 +120,22 @@ fn rows(
     let (fitted, scanned) = (test.fitted(tile)?, called.scan.tile(tile)?);
     let (effect, sd, z) =
         (fitted.get::<f32>("effect")?, fitted.get::<f32>("effect_sd")?, fitted.get::<f32>("z")?);
-    let (margins, critical) = (|| effect.iter().zip(sd), lists.bands.critical(level));
-    let mut simbas: Vec<f64> = margins().map(|(effect, sd)| lists.bands.simbas(effect.abs() / sd)).collect();
-    let (prob_delta, mut bfdr_q) = called.beyond.read(loci.clone()).at(&test.folder)?;
+    // The tiles of release 0.1.0 hold only the plain posterior.
+    let posterior = |name: &str, plain: &str| fitted.get::<f32>(name).or_else(|_| fitted.get(plain));
+    let (centre, scale) = (posterior("centre", "effect")?, posterior("band_scale", "effect_sd")?);
+    let (link, critical) = (test.model().link(&test.plan.priors), lists.bands.critical(level));
+    let [least, greatest] = link.effect_limits();
+    let margins = || centre.iter().zip(scale);
+    let mut simbas: Vec<f64> =
+        margins().map(|(centre, scale)| lists.bands.simbas(centre.max(least).abs() / scale)).collect();
+    let answers = called.drawn.answers(test, tile)?;
+    let (prob_delta, mut bfdr_q) = called.drawn.beyond(&answers);
     if lists.relabelled.is_some() {
-        lists.calibrate_simbas(&mut simbas, scanned.get("size")?);
-        lists.calibrate_bfdr(&mut bfdr_q, scanned.get("excess")?);
+        lists.calibrate(
+            loci.clone(),
+            [&mut simbas, &mut bfdr_q],
+            [scanned.get("size")?, scanned.get("excess")?],
+        );
     }
     let lis = scanned.get::<f32>("lis")?;
     let lis_q: Vec<f64> = lis.iter().map(|&lis| lists.lis_q(lis)).collect();
@@ -156,7 +166,7 @@ fn rows(
     let places = NamedColumns::of_loci(test.study.genome.chroms(loci.clone()).collect(), positions, probes);
     // A band holds zero wherever the relabellings do not confirm its SimBaS.
     let band = |side: f32| -> Vec<f32> {
-        let ends = margins().map(|(effect, sd)| effect + side * critical * sd);
+        let ends = margins().map(|(centre, scale)| (centre + side * critical * scale).clamp(least, greatest));
         ends.zip(&simbas)
             .map(|(end, &simbas)| if simbas > level && end * side < 0.0 { 0.0 } else { end })
             .collect()
@@ -176,7 +186,11 @@ fn rows(
         .singles("lis", lis.iter().map(|&lis| step_up::round(lis)).collect::<Vec<_>>())
         .doubles("lis_q", lis_q);
     let sites = names.into_iter().zip(means).fold(sites, |sites, (name, means)| sites.singles(name, means));
-    let (sites, genome) = (sites.doubles("bh_q", bh_q).repeating("scope", scope(test)), &test.study.genome);
+    let sites = (sites.doubles("bh_q", bh_q).repeating("scope", scope(test)))
+        .singles(SMOOTH[0], posterior("smooth", "diff")?)
+        .singles(SMOOTH[1], answers.low)
+        .singles(SMOOTH[2], answers.high);
+    let genome = &test.study.genome;
     let mut tables = vec![test.run.annotation()?.add_to_loci(sites, genome, loci, fitted.get("pos")?)];
     if test.run.settings().model.variances {
         let mut variances = places;

@@ -24,11 +24,12 @@ pub(super) fn check(
     progress: &dyn Progress,
 ) -> Result<()> {
     let model = &run.settings().model;
+    let archive = model.archive.chosen(loci / run.contrasts.len(), model.draws);
     let size = |encoding: Encoding| loci as f64 * (encoding.bytes_per_locus(model.draws) + TABLE_BYTES);
     let held = tests.iter().map(|test| held(&run.folder.join(test))).sum::<Result<u64>>()?;
     let free = fs4::available_space(&run.folder).at(&run.folder)? as f64;
-    if size(model.archive) > free + held as f64 {
-        let remedy = match model.archive {
+    if size(archive) > free + held as f64 {
+        let remedy = match archive {
             Encoding::Compact => String::new(),
             _ => format!(
                 ", or add --archive compact{}, which needs about {}",
@@ -38,13 +39,18 @@ pub(super) fn check(
         };
         refuse!(
             "the run needs about {} of disk, but {} has only {} free; free some space{remedy}",
-            words(size(model.archive)),
+            words(size(archive)),
             run.folder.display(),
             words(free)
         );
     }
     if !resumes {
-        progress.note(&format!("Disk: about {} needed, {} free", words(size(model.archive)), words(free)));
+        let draws = if archive == Encoding::Compact { "replayed from a compact archive" } else { "stored" };
+        progress.note(&format!(
+            "Disk: about {} needed, {} free; the draws are {draws}",
+            words(size(archive)),
+            words(free)
+        ));
     }
     Ok(())
 }

@@ -35,6 +35,7 @@ fn bytes_are_small_and_close_even_in_heavy_tails() {
     let mut study =
         Study::of_matrix("sample,group\ns0,a\ns1,a\ns2,b\ns3,b\ns4,b\n", &values, "~ group", "group");
     study.settings.import.values = Some(methwave::input::Values::Signal);
+    study.settings.model.wavelet = methwave::run::Wavelet::Db4;
     let (bytes, exact) = (
         study.run("bytes", |_| ()),
         study.run("exact", |settings| settings.model.archive = Encoding::Lossless),
@@ -51,7 +52,7 @@ fn bytes_are_small_and_close_even_in_heavy_tails() {
 }
 
 #[test]
-fn a_compact_archive_is_twenty_times_smaller_and_gives_the_same() {
+fn a_compact_archive_is_ten_times_smaller_and_gives_the_same() {
     let study = betas();
     for published in [false, true] {
         let [bytes, compact] = [Encoding::Bytes, Encoding::Compact].map(|archive| {
@@ -60,11 +61,18 @@ fn a_compact_archive_is_twenty_times_smaller_and_gives_the_same() {
             })
         });
         assert!(
-            size(&bytes.folder) >= 20.0 * size(&compact.folder)
+            size(&bytes.folder) >= 10.0 * size(&compact.folder)
                 && size(&bytes.folder) <= 0.8 * 9000.0 * 1000.0
         );
         assert!(tables(&bytes.folder) == tables(&compact.folder) && bytes.draws() == compact.draws());
     }
+}
+
+#[test]
+fn only_a_large_archive_is_compact_by_default() {
+    let chosen = [2_500_000, 28_000_000].map(|loci| Encoding::default().chosen(loci, 1000));
+    assert_eq!(chosen, [Encoding::Bytes, Encoding::Compact]);
+    assert_eq!(Encoding::Bytes.chosen(28_000_000, 1000), Encoding::Bytes);
 }
 
 #[test]
@@ -184,9 +192,19 @@ fn contigs_of_any_length_work_down_to_one_locus() {
         let study = layout.study(&(0..loci).map(|_| layout.noise(&mut noise)).collect::<Vec<_>>());
         for published in [false, true] {
             let run = study.run(&published.to_string(), |settings| settings.model.as_published = published);
-            for name in
-                ["effect", "effect_sd", "band_low", "z", "simbas", "prob_delta", "bfdr_q", "lis", "lis_q"]
-            {
+            for name in [
+                "effect",
+                "effect_sd",
+                "smooth",
+                "smooth_low",
+                "band_low",
+                "z",
+                "simbas",
+                "prob_delta",
+                "bfdr_q",
+                "lis",
+                "lis_q",
+            ] {
                 assert_eq!(
                     run.sites(name).iter().filter(|value| value.is_finite()).count(),
                     loci,

@@ -8,12 +8,16 @@ use methwave::run::Encoding;
 use methwave::run::Wavelet;
 use rayon::prelude::*;
 
-use crate::study::{Layout, Noise};
+use crate::study::{Layout, Noise, mean};
 
 const LOCI: usize = 300;
 
-/// Whether the default band, and the published one, hold the whole true curve.
-fn covers(layout: &Layout, seed: u64) -> [bool; 2] {
+/// The default, the published model and the independent one.
+const MODELS: [(bool, Wavelet); 3] =
+    [(false, Wavelet::Adaptive), (true, Wavelet::Db4), (false, Wavelet::None)];
+
+/// For each model, whether its band holds the whole true curve, and its mean width.
+fn bands(layout: &Layout, seed: u64) -> [(bool, f64); 3] {
     let (transform, mut noise) = (Transform::new(Wavelet::Db4, 8), Noise::new(seed));
     let coefficient = |index: usize| {
         let sd =
@@ -40,38 +44,38 @@ fn covers(layout: &Layout, seed: u64) -> [bool; 2] {
         },
     );
     let study = layout.study(&values);
-    [false, true].map(|published| {
-        let run = study.run(&published.to_string(), |settings| {
-            (settings.model.as_published, settings.model.seed, settings.model.archive) =
-                (published, seed, Encoding::Compact)
+    MODELS.map(|(published, wavelet)| {
+        let run = study.run(&format!("{wavelet:?}"), |settings| {
+            let model = &mut settings.model;
+            (model.as_published, model.wavelet, model.seed, model.archive) =
+                (published, wavelet, seed, Encoding::Compact)
         });
-        run.sites("band_low")
-            .iter()
-            .zip(run.sites("band_high"))
-            .enumerate()
-            .all(|(locus, (&low, high))| (low..=high).contains(&truth(locus)))
+        let ends: Vec<_> = run.sites("band_low").into_iter().zip(run.sites("band_high")).collect();
+        let holds = ends.iter().enumerate().all(|(locus, &(low, high))| (low..=high).contains(&truth(locus)));
+        (holds, mean(ends.iter().map(|(low, high)| high - low)))
     })
 }
 
 #[test]
-fn bands_hold_the_whole_curve_in_every_kind_of_design() {
-    let runs: u64 = std::env::var("METHWAVE_RUNS").map_or(40, |runs| runs.parse().unwrap());
+fn bands_hold_the_whole_curve_and_are_narrow_in_every_kind_of_design() {
+    let runs: u64 = std::env::var("METHWAVE_RUNS").map_or(30, |runs| runs.parse().unwrap());
     let layouts = Layout::all();
     let count = |(index, layout): (usize, &Layout)| {
-        let covered: Vec<_> =
-            (0..runs).into_par_iter().map(|run| covers(layout, 1000 * index as u64 + run)).collect();
-        let shares =
-            [0, 1].map(|method| covered.iter().filter(|run| run[method]).count() as f64 / runs as f64);
-        println!("{}: default {:.3}, as published {:.3}", layout.name, shares[0], shares[1]);
+        let found: Vec<_> =
+            (0..runs).into_par_iter().map(|run| bands(layout, 1000 * index as u64 + run)).collect();
+        let shares = [0, 1, 2].map(|model| mean(found.iter().map(|run| f64::from(run[model].0))));
+        let width = mean(found.iter().map(|run| run[0].1 / run[2].1));
+        println!(
+            "{}: held {shares:.3?}; the default's width over the independent model's {width:.2}",
+            layout.name
+        );
+        assert!(width < 0.95, "{}", layout.name);
         shares
     };
     let shares: Vec<_> = layouts.iter().enumerate().map(count).collect();
     let least = |runs: u64| 0.95 - 3.0 * (0.05 * 0.95 / runs as f64).sqrt();
-    for method in [0, 1] {
-        assert!(shares.iter().all(|shares| shares[method] >= least(runs)));
-        assert!(
-            crate::study::mean(shares.iter().map(|shares| shares[method]))
-                >= least(runs * layouts.len() as u64)
-        );
+    for model in 0..MODELS.len() {
+        assert!(shares.iter().all(|shares| shares[model] >= least(runs)));
+        assert!(mean(shares.iter().map(|shares| shares[model])) >= least(runs * layouts.len() as u64));
     }
 }

@@ -14,5 +14,6 @@ mod references;
 mod regions;
 mod sampler;
 mod selection;
+mod smoothing;
 mod study;
 mod wide;

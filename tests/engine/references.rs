@@ -33,7 +33,7 @@ pub fn r(study: &Study, script: &str) -> Vec<Vec<f64>> {
 #[ignore = "needs PyWavelets"]
 fn the_transform_matches_pywavelets_away_from_the_ends() {
     const LENGTH: usize = 1024;
-    let wavelets = &Wavelet::value_variants()[1..];
+    let wavelets = &Wavelet::value_variants()[2..];
     let names: Vec<_> =
         wavelets.iter().map(|wavelet| wavelet.to_possible_value().unwrap().get_name().to_owned()).collect();
     let script = format!(

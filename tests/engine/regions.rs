@@ -61,6 +61,16 @@ fn a_block_is_one_row_and_a_region_inside_it_is_another() {
 }
 
 #[test]
+fn a_focal_loss_in_the_only_methylated_loci_around_is_no_block() {
+    let study = study(&[6, 6], 8000, 1, |locus, group, _, noise| match locus % 400 {
+        0..44 => 0.95 - 0.3 * f64::from(group == 1 && locus % 2000 < 44) + 0.01 * noise,
+        _ => logistic(0.3 * noise - 3.5),
+    });
+    let calls = study.run("run", |_| ()).summary.calls;
+    assert!(calls.blocks == 0 && (4..7).contains(&calls.regions), "{calls:?}");
+}
+
+#[test]
 fn many_focal_regions_make_no_block() {
     let study = study(&[6, 6], 8000, 1, |locus, group, _, noise| {
         0.4 + 0.15 * f64::from(group == 1 && locus % 100 < 10) + 0.05 * noise

@@ -134,7 +134,7 @@ fn draws_have_the_stated_mean_and_sd_to_the_contigs_ends() {
 }
 
 #[test]
-fn the_default_draws_follow_the_residuals_correlation() {
+fn a_fixed_wavelets_draws_follow_the_residuals_correlation() {
     follows_the_residuals_correlation(&Layout::named("covariate"));
 }
 
@@ -161,7 +161,7 @@ fn follows_the_residuals_correlation(layout: &Layout) {
         );
     }
     let study = layout.study(&values);
-    let run = study.run("run", |_| ());
+    let run = study.run("run", |settings| settings.model.wavelet = Wavelet::Db4);
     let (draws, effect, sd) = (run.draws(), run.sites("effect"), run.sites("effect_sd"));
     let product = |locus: usize, draw: usize| (f64::from(draws[locus][draw]) - effect[locus]) / sd[locus];
     let correlation = |loci: std::ops::Range<usize>| {

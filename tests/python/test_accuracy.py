@@ -34,6 +34,10 @@ def test_spiked_cases_hold_the_fdr_and_beat_the_baseline():
     assert ours.fdr["regions"] <= 0.075 and ours.fdr["lis"] <= 0.075
     assert ours.recall["regions"] >= baseline.recall["baseline"]
     assert ours.locus_recall["regions"] >= 0.6 and ours.locus_fdr["regions"] <= 0.12
+    sizes = ours.loc["sizes"]
+    assert sizes.error <= 0.15 and sizes.error_inside <= 0.8
+    assert sizes.locus_cover >= 0.85 and sizes.region_cover >= 0.85
+    assert ours.beyond_recall["bfdr"] >= 0.55 and ours.beyond_fdr["bfdr"] <= 0.1
 
 
 def test_other_designs_rarely_give_a_call():
@@ -61,6 +65,9 @@ def test_real_studies_give_consistent_regions():
     command = [sys.executable, ACCURACY / "studies.py", os.environ["METHWAVE_BIN"]]
     studies = pandas.read_csv(io.StringIO(subprocess.check_output(command, text=True)), sep="\t", index_col=0)
     assert studies.loci.min() > 0
+    assert (
+        studies.held_out_error.max() <= 1 and studies.held_out_error[["leukaemia", "b-cells"]].max() <= 0.75
+    )
     assert studies.bh_inside.min() >= 0.85 and studies.simbas_inside.min() >= 0.98
     assert studies.seeds_agree.min() >= 0.95 and studies.sparse_keeps.drop("leukaemia").min() >= 0.85
     # Most of this study's loci lie in two faint blocks, whose edges move with one sample.

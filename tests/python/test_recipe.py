@@ -67,9 +67,9 @@ def test_a_new_archive_with_heavy_tails(recipe: Recipe, encoding: str, tmp_path:
         assert any(tile["outliers"].to_pylist())
 
 
-@pytest.mark.parametrize("name", ["bytes", "lossless"])
+@pytest.mark.parametrize("name", ["v1/bytes", "v1/lossless", "v2/bytes"])
 def test_the_stored_samples(recipe: Recipe, name: str) -> None:
-    assert assert_same(recipe, FORMATS / "samples/posterior-v1" / name, "chr1", 1, 2**31) > 0
+    assert assert_same(recipe, FORMATS / f"samples/posterior-{name}", "chr1", 1, 2**31) > 0
 
 
 def test_a_compact_archive_is_refused(recipe: Recipe) -> None:

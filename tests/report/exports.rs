@@ -4,13 +4,16 @@ use std::io::Read;
 
 use crate::fixture::{RUN, Study};
 
-const EXPORTS: [&str; 7] = [
+const EXPORTS: [&str; 10] = [
     "sites.tsv.gz",
     "sites.tsv.gz.tbi",
     "tracks/diff.bw",
     "tracks/mean_normal.bw",
     "tracks/mean_tumour.bw",
     "tracks/regions.bed",
+    "tracks/smooth.bw",
+    "tracks/smooth_high.bw",
+    "tracks/smooth_low.bw",
     "tracks/z.bw",
 ];
 

@@ -138,10 +138,11 @@ fn a_damaged_store_or_identity_is_refused_and_overwrite_makes_it_again() {
 #[test]
 fn a_later_format_asks_for_an_upgrade() {
     let study = Study::finished();
-    for (name, line) in
-        [("out/run.json", "call out"), ("out/posterior/manifest.json", "draws out --region 1")]
+    for (name, version, line) in
+        [("out/run.json", 1, "call out"), ("out/posterior/manifest.json", 2, "draws out --region 1")]
     {
-        study.write(name, &study.read(name).replacen("\"version\":1", "\"version\":2", 1));
+        let [own, next] = [version, version + 1].map(|version| format!("\"version\":{version}"));
+        study.write(name, &study.read(name).replacen(&own, &next, 1));
         study.fail(line, "upgrade methwave");
     }
 }

@@ -1,4 +1,4 @@
-//! The stored samples of format version 1, which every later release must read.
+//! The stored samples of each format version, which every later release must read.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -16,8 +16,8 @@ fn copy_of(sample: &str) -> Study {
 
 #[test]
 fn stored_archives_give_their_golden_draws_on_every_instruction_set() {
-    for name in ["bytes", "lossless", "compact", "spike-slab"] {
-        let study = copy_of(&format!("posterior-v1/{name}"));
+    for name in ["v1/bytes", "v1/lossless", "v1/compact", "v1/spike-slab", "v2/bytes", "v2/compact"] {
+        let study = copy_of(&format!("posterior-{name}"));
         let golden = study.read("sample/draws.tsv");
         assert!(golden.lines().count() > 10);
         for level in ["", "avx2", "baseline"] {
@@ -51,5 +51,7 @@ fn a_stored_run_is_called_again() {
     {
         assert!(called[column].to_data() == stored[column].to_data(), "{column}");
     }
+    assert!(called["smooth"].to_data() == stored["diff"].to_data());
+    assert!(study.read("sample/posterior/manifest.json").contains(r#""version":1,"#));
     assert!(study.read("sample/regions.tsv").lines().count() > 1);
 }

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 #[allow(missing_docs)]
 #[non_exhaustive]
 pub enum Wavelet {
+    // Haar wavelets on trees that follow the loci's distances, which `posterior::tree` makes.
+    #[default]
+    Adaptive,
     // No transform: the loci are independent.
     None,
     #[value(alias = "db1")]
@@ -16,7 +19,6 @@ pub enum Wavelet {
     Db2,
     #[value(alias = "sym3")]
     Db3,
-    #[default]
     Db4,
     Db5,
     Db6,
@@ -38,7 +40,7 @@ impl Wavelet {
     #[rustfmt::skip]
     pub fn low_pass(self) -> &'static [f64] {
         match self {
-            Self::None => &[],
+            Self::Adaptive | Self::None => &[],
             Self::Haar => &[std::f64::consts::FRAC_1_SQRT_2; 2],
             Self::Db2 => &[
                 0.48296291314453416, 0.8365163037378079, 0.2241438680420134, -0.12940952255126037,

@@ -31,13 +31,14 @@ function ticks([low, high], count, least = 0) {
 }
 
 // Planes hold shares of their axis, or null.
-function unpack([span, [loci, binLoci, quota], steps, [values, effects], packed, genes, islands], figures) {
+function unpack([span, [loci, binLoci, quota], steps, [values, effects, differences], packed, genes, islands], figures) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   let [read, position] = [0, span[0]];
   const raw = () => [...bytes.subarray(read, (read += steps.length))];
   const plane = () => raw().map((byte) => (byte === 255 ? null : byte / 254));
   const [effect, low, bandLow, simbas, high, bandHigh, lis] = Array.from({ length: 7 }, plane);
   const flags = raw();
+  const [diff, smooth, smoothLow, smoothHigh] = Array.from({ length: 4 }, plane);
   const series = figures.groups.map((group) => {
     const [means, count] = [plane(), Math.min(quota, group.samples.length)];
     const dots = Array.from({ length: count }, (_, index) => {
@@ -48,7 +49,8 @@ function unpack([span, [loci, binLoci, quota], steps, [values, effects], packed,
   });
   const positions = steps.map((step) => (position += step));
   const bands = [[bandLow, bandHigh, 0.22], [low, high, 0.42]];
-  return { span, loci, binLoci, positions, values, effects, effect, bands, simbas, lis, flags, series, genes, islands };
+  const curves = { effects, effect, bands, differences, diff, smooth, smoothBand: [smoothLow, smoothHigh, 0.42] };
+  return { span, loci, binLoci, positions, values, ...curves, simbas, lis, flags, series, genes, islands };
 }
 
 // Lines of text, legends and panels, from the top down, on one axis of positions.
@@ -150,6 +152,13 @@ function drawRegion(packed, figures, level, heading, { width, marked, shaded }) 
     const attributes = { stroke, fill: "none", "stroke-linecap": "round", "stroke-width": xs.length > 1 ? size : 4 * size };
     if (points(plane, y).length) drawing.add("path", { d: `M${points(plane, y).join("L")}h.1`, ...attributes });
   };
+  const band = ([low, high, opacity], y) => {
+    // A band that has no width would not show.
+    const thick = xs.at(-1) - xs[0] < 8 ? { stroke: palette.grey, "stroke-width": 8, "stroke-linejoin": "bevel" } : {};
+    const d = `M${[...points(low, y), ...points(high, y).reverse()].join("L")}`;
+    drawing.add("path", { d, fill: palette.grey, opacity, ...thick });
+  };
+  const zero = (range, y) => drawing.guide(`M${drawing.left} ${y(share(range, 0))}H${drawing.right}`);
   const flagged = (plane, y, bit, fill) => {
     plane.forEach((own, bin) => view.flags[bin] & bit && drawing.add("circle", { cx: xs[bin], cy: y(own), r: 2.75, fill }));
   };
@@ -182,20 +191,28 @@ function drawRegion(packed, figures, level, heading, { width, marked, shaded }) 
   order.forEach((own) => line(own.means, y, own.colour, 2));
 
   const cover = `${rounded(100 * (1 - level), 3)}%`;
+  if (figures.smoothed) {
+    drawing.legend([
+      ["smoothed", palette.ink, 12, 2.5],
+      [`${cover} pointwise`, palette.grey, 4, 11, 0.42],
+      ["each locus alone", palette.grey, 0.1, 5],
+    ]);
+    y = drawing.panel(130, "Difference", axis(view.differences));
+    zero(view.differences, y);
+    const dot = (own, bin) => (own === null ? [] : shape("circle", { cx: xs[bin], cy: y(own), r: 1.75 }));
+    drawing.add("g", { fill: palette.grey }, ...view.diff.flatMap(dot));
+    band(view.smoothBand, y);
+    line(view.smooth, y, palette.ink, 2);
+  }
   drawing.legend([
     ["effect", palette.ink, 12, 2.5],
     [`${cover} pointwise`, palette.grey, 4, 11, 0.55],
     [`${cover} simultaneous over the genome`, palette.grey, 4, 11, 0.22],
     ["flagged by SimBaS", palette.simbas, 0.1, 8],
   ]);
-  y = drawing.panel(150, figures.titles[1], axis(view.effects));
-  for (const [low, high, opacity] of view.bands) {
-    // A band that has no width would not show.
-    const thick = xs.at(-1) - xs[0] < 8 ? { stroke: palette.grey, "stroke-width": 8, "stroke-linejoin": "bevel" } : {};
-    const d = `M${[...points(low, y), ...points(high, y).reverse()].join("L")}`;
-    drawing.add("path", { d, fill: palette.grey, opacity, ...thick });
-  }
-  drawing.guide(`M${drawing.left} ${y(share(view.effects, 0))}H${drawing.right}`);
+  y = drawing.panel(130, figures.titles[1], axis(view.effects));
+  view.bands.forEach((own) => band(own, y));
+  zero(view.effects, y);
   line(view.effect, y, palette.ink, 1.5);
   flagged(view.effect, y, 1, palette.simbas);
 
