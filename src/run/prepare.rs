@@ -147,7 +147,8 @@ impl<'a> Request<'a> {
             import(&self.whole).or_else(|error| match &error {
                 _ if self.identity.left_out.is_empty() => Err(error),
                 Error::Io { source, .. } if source.kind() != std::io::ErrorKind::NotFound => Err(error),
-                _ => import(&self.sheet),
+                _ => import(&self.sheet)
+                    .inspect(|_| self.progress.note("The store holds only the analysed samples")),
             })
         };
         if !self.overwrite || earlier.is_none() {

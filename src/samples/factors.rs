@@ -11,7 +11,7 @@ use super::Subsample;
 use super::components::{self, PrincipalComponent, combine, single_dot};
 use crate::error::{Result, refuse};
 use crate::numeric::distribution::{bisect, ln_f_tail};
-use crate::numeric::linear::Basis;
+use crate::numeric::linear::{Basis, dot};
 use crate::store::{Kind, Store};
 
 /// The most factors that are chosen, and that may be asked for.
@@ -25,6 +25,8 @@ const LOUD: f32 = 10.0;
 const PROTECTED_P: f64 = 0.05;
 /// A locus seems to differ if, with no factor, that p-value is under this.
 const SUSPECT_P: f64 = 0.01;
+/// Factors that hold this share of the tested term may be no more than its effect.
+const ABSORBED: f64 = 0.9;
 const FEWEST_LOCI: usize = 100;
 const STEPS: usize = 10;
 /// The dispersion by which counts are weighted.
@@ -206,9 +208,19 @@ impl Search {
         loadings.par_iter().map(scores).collect()
     }
 
-    /// Up to so many first guesses. A confounder shows best in the residuals of the loci that seem to differ, which
-    /// give up to half of them.
-    fn guess(&self, count: usize) -> Basis {
+    /// Up to so many factors. A confounder shows best in the residuals of the loci that seem to differ, so these give
+    /// up to half of the first guesses, unless that leads to the tested term itself.
+    fn find(&self, count: usize) -> Basis {
+        let from = |suspect| (0..STEPS).fold(self.guess(count, suspect), |factors, _| self.improve(&factors));
+        let factors = from(count.div_ceil(2));
+        let is_absorbed = |axis: &Vec<f64>| {
+            factors.vectors.iter().map(|own| dot(own, axis).powi(2)).sum::<f64>() > ABSORBED
+        };
+        if self.tested.iter().any(is_absorbed) { from(0) } else { factors }
+    }
+
+    /// Up to so many first guesses, of which at `most` come from the loci that seem to differ.
+    fn guess(&self, count: usize, most: usize) -> Basis {
         let ratio = (self.critical(SUSPECT_P, self.df) * self.tested.len() as f64 / self.df as f64) as f32;
         let are_suspect =
             self.alone.iter().zip(&self.totals).map(|(alone, total)| *alone > ratio * (total - alone));
@@ -221,7 +233,7 @@ impl Search {
             let axes = Vec::from_iter(leading(rows, count).into_iter().take(count).map(|own| own.scores));
             self.scores(&self.table.loadings(&axes), weights)
         };
-        let first = count_above_noise(&suspect, self.df, count).clamp(1, count.div_ceil(2));
+        let first = count_above_noise(&suspect, self.df, most).max(1).min(most);
         let (mut guesses, mut known) = (scores(&suspect, first, &weights), self.whole.clone());
         guesses.iter().for_each(|guess| _ = known.extend(guess));
         guesses.extend(scores(
@@ -279,7 +291,7 @@ impl Factors {
                 room.max(1) - 1
             );
         }
-        let factors = (0..STEPS).fold(search.guess(count), |factors, _| search.improve(&factors));
+        let factors = search.find(count);
 
         let (mut plain, mut found, table) = (Basis::spanning(others), Self::default(), &search.table);
         let total: f64 = search.totals.iter().map(|&own| f64::from(own)).sum();
