@@ -26,6 +26,8 @@ const LENGTHS: Range<u32> = 5..16;
 /// some of this length.
 const LEAST_USUAL: f32 = 0.1;
 const LOCAL_LENGTH: u32 = 1024;
+/// Reads agree more in some places than the mean shows, so every locus shares this many times the fitted noise.
+const CAUTION: f32 = 1.3;
 /// A neighbourhood has this many loci on each side, and its pairs are at most this many bases apart.
 const NEAR: (usize, u32) = (8, 250);
 /// The correlation is learnt from loci with no window of a |z| above this within so many loci.
@@ -221,6 +223,7 @@ impl ReadNoise {
         mut take: impl FnMut(&Cells),
     ) -> Result<()> {
         let (mut cells, usual) = (Cells::default(), self.correlation(0));
+        let least = (CAUTION * usual).min(1.0);
         for loci in cut(loci, 4096) {
             let held = loci.start.saturating_sub(NEAR.0)..study.genome.loci().min(loci.end + NEAR.0);
             let pairs = Pair::read(study, held.clone())?;
@@ -234,7 +237,7 @@ impl ReadNoise {
                 // Differences that are much smoother than independent reads would make them show shared ones. It takes
                 // less to show that if the genome has many.
                 let near = &steps[locus.saturating_sub(NEAR.0)..steps.len().min(locus + NEAR.0)];
-                let shared = (1.0 - roughness(near) / (0.5 + usual).min(1.0)).max(usual);
+                let shared = (1.0 - roughness(near) / (0.5 + usual).min(1.0)).clamp(least, 1.0);
                 let (pair, weights) = (&pairs[locus], pairs[locus].weights());
                 let sds = weights.map(|weight| 1.0 / weight.sqrt());
                 for (copy, noise) in self.scatter(pair, usual, shared).into_iter().enumerate() {
