@@ -43,8 +43,9 @@ const SIZE_VARIANCE: f32 = 0.36;
 /// posterior variance gains this share of its size squared, but no more than its noise's variance.
 const RESPONSE_VARIANCE: f32 = 0.05;
 
-/// A coefficient of this many standard errors is shrunk half as much as its state says, and a larger one less.
-const LARGE: f32 = 5.0;
+/// A coefficient of this many standard errors is shrunk half as much as its state says, and a larger one less:
+/// in the null state, and in one with a size.
+const LARGE: [f32; 2] = [10.0, 5.0];
 
 /// The numbers that describe how a locus's noise goes with its neighbours'.
 pub const RESIDUALS: usize = LANES;
@@ -122,9 +123,11 @@ impl Coefficient {
         df: f32,
         least_kept: f32,
     ) -> Shrunk<S> {
-        let largeness = self.value * self.value / (self.variance * LARGE * LARGE);
-        let most = (1.0 - least_kept) * self.variance / (1.0 + largeness * largeness);
-        let lost = f32x16::splat(mean.simd, most) / (variance + self.variance);
+        let [null, sized] = LARGE.map(|large| {
+            let largeness = self.value * self.value / (self.variance * large * large);
+            f32x16::splat(mean.simd, (1.0 - least_kept) * self.variance / (1.0 + largeness * largeness))
+        });
+        let lost = variance.simd_gt(0.0).select(sized, null) / (variance + self.variance);
         Shrunk {
             shift: lost * (mean - self.value),
             variance: (-lost + 1.0) * (self.variance * df / (df - 2.0)),

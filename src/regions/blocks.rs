@@ -12,7 +12,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::constants::{BLOCK_BREADTH, BLOCK_LOCI, BLOCK_SPARED, BLOCK_SPLIT, LEAST_SCORE, WINDOW_PRIOR_DF};
+use super::constants::{
+    BLOCK_BREADTH, BLOCK_LOCI, BLOCK_SPARED, BLOCK_SPLIT, LEAST_SCORE, SMALL_BLOCK, WINDOW_PRIOR_DF,
+};
 use super::list::{Judge, NullRegions, RegionList};
 use super::planes::{Matrix, Planes};
 use super::residuals::Units;
@@ -226,7 +228,8 @@ fn scan_contig(
         cut(0..labellings.len() * tested, tested).map(of_labelling).collect()
     };
     let mut observed = candidates(std::slice::from_ref(&units.relabelling.truth), true).concat();
-    for Candidate { places, score, track, .. } in &mut observed {
+    let is_small = |own: &&mut Candidate| own.places.len() * bins.size < SMALL_BLOCK;
+    for Candidate { places, score, track, .. } in observed.iter_mut().filter(is_small) {
         *score *= share_left(&bins.profiles[*track], places, tested, BLOCK_SPARED.0.div_ceil(bins.size));
     }
     let (cover, mut nulls) = (cover(&observed, bins.count()), NullRegions::default());

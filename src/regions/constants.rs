@@ -35,7 +35,11 @@ pub const BLOCK_LOCI: usize = 128;
 /// The interquartile mean of a block's differences is at least this share of their mean.
 pub const BLOCK_BREADTH: f32 = 0.85;
 
-/// Without its strongest bins that hold a focal window, a block must keep this share of its score, or loses in proportion.
+/// A focal region could carry a block of fewer loci than this.
+pub const SMALL_BLOCK: usize = 4 * BLOCK_LOCI;
+
+/// Without its strongest bins that hold a focal window, a small block must keep this share of its score, or
+/// loses in proportion.
 pub const BLOCK_SPARED: (usize, f32) = (WIDTHS[WIDTHS.len() - 1], 0.8);
 
 /// A block is split at a stretch that costs more than this share of its loci's excess over the edges' level.
