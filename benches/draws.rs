@@ -85,14 +85,15 @@ fn draws(random: &mut Xoshiro256PlusPlus) -> methwave::Result<()> {
     report(
         "The same, counted, compressed and written",
         best(|| {
-            extent =
-                layout.write_tile(folder.path(), 0, &mut margins, &recipe, question).map(|(extent, _)| extent)
+            extent = layout
+                .write_tile(folder.path(), 0, &mut margins, &recipe, Sweep { regions: &[], question })
+                .map(|(extent, ..)| extent)
         }),
     );
     let archive = layout.clone().finish(folder.path(), extent?)?;
     report(
         "Read back and counted",
-        best(|| Sweep { regions: &[], question }.run(&archive, Some(&mut |_| Ok(())), &Silent)),
+        best(|| Sweep { regions: &[], question }.run(&archive, None, Some(&mut |_| Ok(())), &Silent)),
     );
     Ok(())
 }

@@ -121,7 +121,7 @@ fn execute(arguments: Arguments, terminal: &dyn Progress) -> Result<()> {
         Command::Query(arguments) => query::execute(&arguments, terminal),
         Command::Simulate(arguments) => simulate::execute(&arguments, terminal),
         Command::Fit(arguments) => fit::execute(&arguments, terminal),
-        Command::Draws(arguments) => draws::execute(&arguments),
+        Command::Draws(arguments) => draws::execute(&arguments, terminal),
         Command::Import(arguments) => import::execute(&arguments, terminal),
         Command::Lis(arguments) => lis::execute(&arguments, terminal),
         Command::Completions { shell } => {

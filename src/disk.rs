@@ -3,6 +3,7 @@
 pub mod arrays;
 pub mod files;
 pub mod ledger;
+pub mod numbers;
 pub mod parallel;
 pub mod parquet;
 pub mod sealed;

@@ -20,6 +20,7 @@ mod prepare;
 mod published;
 mod qc;
 mod query;
+mod repeats;
 mod scans;
 mod sites;
 mod space;

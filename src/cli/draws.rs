@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use methwave::Result;
 use methwave::input::bed::Interval;
 use methwave::internals::AtPath;
+use methwave::progress::Progress;
 use methwave::run::Results;
 
 #[derive(Debug, clap::Args)]
@@ -18,8 +19,10 @@ pub struct Arguments {
     region: Interval,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<()> {
+pub fn execute(arguments: &Arguments, progress: &dyn Progress) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    Results::open(&arguments.folder)?.write_draws(&arguments.region, &mut out)?;
+    let results = Results::open(&arguments.folder)?;
+    results.warn_of_scope(progress);
+    results.write_draws(&arguments.region, &mut out)?;
     out.flush().at(Path::new("standard output"))
 }

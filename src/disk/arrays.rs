@@ -1,5 +1,6 @@
 //! The working files in `tiles/`: named columns of any lengths, as one sealed row of Arrow IPC lists.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use arrow_schema::{ArrowError, Field};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::disk::files;
 use crate::disk::sealed::{SealedFile, SealedWriter};
 use crate::error::{AtPath, Error, Result};
 
@@ -27,7 +29,7 @@ macro_rules! elements {
 }
 elements!(u8 => UInt8Type, u16 => UInt16Type, u32 => UInt32Type, u64 => UInt64Type, f32 => Float32Type);
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct ArraysWriter(Vec<(String, ArrayRef)>);
 
 impl ArraysWriter {
@@ -43,6 +45,28 @@ impl ArraysWriter {
     /// Adds a column of JSON text.
     pub fn add_json(&mut self, name: &str, value: &impl Serialize) -> &mut Self {
         self.add(name, serde_json::to_vec(value).unwrap_or_default())
+    }
+
+    /// Adds those of a file's columns that are `wanted`.
+    pub fn copy(&mut self, from: &Arrays, wanted: impl Fn(&str) -> bool) -> &mut Self {
+        for (name, column) in from.names().zip(from.batch.columns()).filter(|(name, _)| wanted(name)) {
+            let Some(values) = column.as_list_opt::<i32>().map(ListArray::values) else { continue };
+            macro_rules! copy_as {
+                ($($native:ty),*) => { $(if let Some(values) = values.as_primitive_opt::<<$native as Element>::Arrow>() {
+                    self.add::<$native>(name, values.values().to_vec());
+                })* };
+            }
+            copy_as!(u8, u16, u32, u64, f32);
+        }
+        self
+    }
+
+    /// A checksum of the columns' values, in the order of their names.
+    pub fn checksum(&self) -> u64 {
+        let columns: BTreeMap<_, _> =
+            self.0.iter().map(|(name, list)| (name, list.as_list::<i32>())).collect();
+        let values = columns.values().map(|list| list.values().to_data());
+        values.fold(0, |sum, values| files::keyed_checksum(&values.buffers()[0], sum))
     }
 
     pub fn save(&mut self, path: &Path, origin: u64) -> Result<()> {
@@ -75,6 +99,10 @@ impl Arrays {
             .map_err(|error| Error::damaged(path, error))?
             .ok_or_else(|| Error::damaged(path, "it is empty"))?;
         Ok(Self { path: path.into(), batch })
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.batch.schema_ref().fields().iter().map(|field| field.name().as_str())
     }
 
     pub fn get<T: Element>(&self, name: &str) -> Result<&[T]> {

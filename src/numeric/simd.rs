@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, f32x16, f64x8, i32x16, i64x8, prelude::*};
+use fearless_simd::{Level, f32x16, f64x8, i32x16, i64x8, prelude::*, u32x16};
 
 /// An array of `$value` for each of a row's four vectors. Unlike a closure, it is always inlined.
 macro_rules! each {
@@ -106,11 +106,69 @@ impl<S: Simd> From<RowVectors<S>> for Row {
 pub fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| match std::env::var("METHWAVE_SIMD").as_deref() {
         Ok("baseline") => Level::baseline(),
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Ok("avx2") => Level::new().as_avx2().map_or(Level::new(), Level::Avx2),
+        Ok("avx2") => avx2_at_most(),
         _ => Level::new(),
     });
     *LEVEL
+}
+
+fn avx2_at_most() -> Level {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if let Some(avx2) = Level::new().as_avx2() {
+        return Level::Avx2(avx2);
+    }
+    Level::new()
+}
+
+/// `a · b + c` with one rounding.
+#[inline(always)]
+pub fn fma<S: Simd>(
+    a: f32x16<S>,
+    b: impl SimdInto<f32x16<S>, S>,
+    c: impl SimdInto<f32x16<S>, S>,
+) -> f32x16<S> {
+    // Before AVX2 it takes a hundred instructions, and inlining them everywhere takes minutes to compile.
+    #[inline(never)]
+    fn emulated<S: Simd>([a, b, c]: [f32x16<S>; 3]) -> f32x16<S> {
+        a.mul_add_precise(b, c)
+    }
+    let (b, c) = (b.simd_into(a.simd), c.simd_into(a.simd));
+    if const { cfg!(target_arch = "x86_64") && S::f32s::LEN < 8 } {
+        emulated([a, b, c])
+    } else {
+        a.mul_add_precise(b, c)
+    }
+}
+
+/// What [`look_up`] takes for a lane: the places of its four bytes.
+pub const fn lane_key(lane: usize) -> u32 {
+    0x0302_0100 + 0x0404_0404 * lane as u32
+}
+
+/// For each of the `keys`, that lane of the `table`.
+#[inline(always)]
+pub fn look_up<S: Simd>(table: f32x16<S>, keys: u32x16<S>) -> f32x16<S> {
+    // AVX2 moves whole lanes four times as fast as their bytes.
+    #[cfg(target_arch = "x86_64")]
+    if let (8, Some(avx2)) = (S::f32s::LEN, table.simd.level().as_avx2()) {
+        use std::arch::x86_64::*;
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn eight(avx2: Avx2, table: [f32; LANES], keys: [u32; 8]) -> [f32; 8] {
+                let (low, high) = f32x16::simd_from(avx2, table).split();
+                let keys: __m256i = fearless_simd::u32x8::simd_from(avx2, keys).into();
+                let (lanes, is_high) = (_mm256_srli_epi32::<2>(keys), _mm256_slli_epi32::<26>(keys));
+                let low = _mm256_permutevar8x32_ps(low.into(), lanes);
+                let high = _mm256_permutevar8x32_ps(high.into(), lanes);
+                let found = _mm256_blendv_ps(low, high, _mm256_castsi256_ps(is_high));
+                fearless_simd::f32x8::simd_from(avx2, found).to_array()
+            }
+        );
+        let ((low, high), simd, table) = (keys.split(), table.simd, table.to_array());
+        let low = fearless_simd::f32x8::simd_from(simd, eight(avx2, table, low.to_array()));
+        return low.combine(eight(avx2, table, high.to_array()));
+    }
+    table.swizzle_dyn(keys.bitcast::<fearless_simd::u8x64<S>>())
 }
 
 /// Evaluates the polynomial with these coefficients, the constant first.
@@ -118,7 +176,7 @@ pub fn level() -> Level {
 pub fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {
     let mut sum = f32x16::splat(x.simd, coefficients[N - 1]);
     for power in (0..N - 1).rev() {
-        sum = sum.mul_add_precise(x, coefficients[power]);
+        sum = fma(sum, x, coefficients[power]);
     }
     sum
 }
@@ -211,6 +269,16 @@ pub fn set_lanes(mut mask: u64) -> impl Iterator<Item = usize> {
 mod tests {
     use super::*;
     use fearless_simd::dispatch;
+
+    #[test]
+    fn every_instruction_set_looks_up_the_same_lanes() {
+        let table: Lanes = std::array::from_fn(|lane| 1.5 * lane as f32);
+        let lanes: [usize; LANES] = std::array::from_fn(|lane| (7 * lane + 3) % LANES);
+        for level in [Level::baseline(), avx2_at_most(), Level::new()] {
+            let found = dispatch!(level, simd => look_up(table.simd_into(simd), lanes.map(lane_key).simd_into(simd)).to_array());
+            assert_eq!(found, lanes.map(|lane| table[lane]));
+        }
+    }
 
     #[test]
     fn ln_and_exp_match_the_standard_library() {

@@ -2,23 +2,34 @@
 
 use std::ops::Range;
 
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
+
 use super::noise::tail_and_sd;
 use super::tree::{RESIDUALS, TreePrior};
 use super::{FunctionalModel, Recipe};
 use crate::model::{LocusFits, Moderated, VariancePrior};
-use crate::numeric::simd::Row;
+use crate::numeric::simd::{self, LANES, Lanes, ROW, Row};
 
 /// The signs with which samples beyond the sixteenth are added to the first sixteen: a bit for each.
 const SIGNS: u64 = 0x9e37_79b9_7f4a_0000;
 
 /// A locus's residuals in sixteen bytes, as a vector of length 127. Their angles between loci are kept on average.
-fn packed(residuals: &Row) -> [i8; RESIDUALS] {
-    let mut sums = [0.0_f32; RESIDUALS];
-    for (sample, &value) in residuals.values().iter().enumerate() {
-        sums[sample % RESIDUALS] += if SIGNS >> sample & 1 == 1 { -value } else { value };
+#[inline(always)]
+fn packed<S: Simd>(simd: S, residuals: &Row) -> [i8; RESIDUALS] {
+    const FACTORS: [Lanes; 4] = {
+        let (mut factors, mut sample) = ([[1.0; LANES]; 4], 0);
+        while sample < ROW {
+            factors[sample / LANES][sample % LANES] -= 2.0 * (SIGNS >> sample & 1) as f32;
+            sample += 1;
+        }
+        factors
+    };
+    let mut sums = f32x16::splat(simd, 0.0);
+    for (values, factors) in residuals.load(simd).into_iter().zip(&FACTORS) {
+        sums += values * f32x16::load_array_ref(simd, factors);
     }
-    let scale = 127.0 / sums.iter().map(|sum| sum * sum).sum::<f32>().sqrt().max(1e-2);
-    sums.map(|sum| (sum * scale) as i8)
+    let whole: i32x16<S> = (sums * (127.0 / (sums * sums).reduce_sum().sqrt().max(1e-2))).to_int();
+    whole.to_array().map(|value| value as i8)
 }
 
 impl FunctionalModel<'_> {
@@ -30,9 +41,12 @@ impl FunctionalModel<'_> {
             estimate: fits.effect.clone(),
             error: moderated.error.clone(),
             tail: moderated.df.iter().map(|&df| tail_and_sd(df).0).collect(),
-            residuals: fits.residuals[0].iter().map(packed).collect(),
+            residuals: vec![[0; RESIDUALS]; fits.positions.len()],
             ..Recipe::default()
         };
+        dispatch!(simd::level(), simd => for (own, row) in recipe.residuals.iter_mut().zip(&fits.residuals[0]) {
+            *own = packed(simd, row);
+        });
         // Noise alone makes an overall test's largest difference positive. Times the signed root of 1 − 1/F it
         // lies about zero, and the mean of |F − 1| gives its spread.
         let tested = self.locus.contrast.directions.len() as f32;

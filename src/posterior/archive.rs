@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::draws::{Answers, Chunk, Draws, Link, Margins, Question, STEPS_PER_SD};
+use super::draws::{Answers, Chunk, Draws, Link, Margins, STEPS_PER_SD};
 use super::sampler::{Recipe, Sampler, Sampling};
+use super::summary::{RegionPart, Sweep};
 use super::tile::{ChunkRows, TileReader, tile_path};
 use super::writer::TileWriter;
 use crate::disk::sealed::{Record, SealedFile};
@@ -123,7 +124,7 @@ impl Layout {
     }
 
     /// Samples a tile and writes its file. The recipe must reach beyond the tile on both sides.
-    /// It also answers a `question` at each locus, which spares reading the draws back. The adaptive
+    /// It also answers the `sweep` at each locus and region, which spares reading the draws back. The adaptive
     /// wavelet's posterior replaces the plain one in the `margins`.
     pub fn write_tile(
         &self,
@@ -131,27 +132,28 @@ impl Layout {
         tile: usize,
         margins: &mut Margins,
         recipe: &Recipe,
-        question: Question,
-    ) -> Result<(Extent, Answers)> {
+        sweep: Sweep,
+    ) -> Result<(Extent, Answers, Vec<RegionPart>)> {
         let mut sampler = Sampler::new(&self.sampling, &self.genome);
         let mut writer = TileWriter::create(self, folder, tile, recipe)?;
         let mut draws = Draws::new(self.encoding == Encoding::Lossless);
-        let mut answers = Answers::default();
-        for chunk in cut(self.tile(tile), CHUNK) {
-            sampler.sample(recipe, std::slice::from_ref(&chunk), &mut draws);
-            let rows = overlap(&chunk, &self.tile(tile));
+        let (mut answers, mut parts) = (Answers::default(), Vec::new());
+        for loci in cut(self.tile(tile), CHUNK) {
+            sampler.sample(recipe, std::slice::from_ref(&loci), &mut draws);
+            let rows = overlap(&loci, &self.tile(tile));
             margins.smooth(rows.start, &sampler.moments);
-            self.link.answer(margins, rows, &draws, question, &mut answers);
-            writer.write(chunk, margins, &draws)?;
+            let (held, margins, count) = (vec![loci.clone()], margins.of_rows(rows), self.sampling.draws);
+            let chunk = Chunk { held, margins, draws, count, link: self.link };
+            chunk.answer(sweep.question, &mut answers);
+            let touching =
+                sweep.regions.iter().filter(|region| region.start < loci.end && region.end > loci.start);
+            parts.extend(touching.map(|region| sweep.part(&chunk, loci.start / CHUNK, region)));
+            writer.write(loci, &chunk.margins, &chunk.draws)?;
+            draws = chunk.draws;
         }
         writer.finish()?;
-        Ok((
-            Extent {
-                maxima: sampler.maxima(),
-                first_positions: margins.positions.iter().copied().step_by(CHUNK).collect(),
-            },
-            answers,
-        ))
+        let first_positions = margins.positions.iter().copied().step_by(CHUNK).collect();
+        Ok((Extent { maxima: sampler.maxima(), first_positions }, answers, parts))
     }
 
     /// Checks every byte of a tile's file.
@@ -255,6 +257,11 @@ impl Reader<'_> {
         tile.read(chunk % per_tile, positions_only, rows)
     }
 
+    /// The margins of the `index`th stretch of [`CHUNK`].
+    pub fn margins(&mut self, index: usize) -> Result<Margins> {
+        Ok(self.rows(index, false, None)?.margins())
+    }
+
     /// The first locus of a contig at or after a position, or the contig's end.
     fn first_from(&mut self, contig: usize, position: u64) -> Result<usize> {
         let loci = self.archive.layout().genome.contig(contig);
@@ -293,9 +300,7 @@ impl Reader<'_> {
             for neighbour in near.start / CHUNK..near.end.div_ceil(CHUNK) {
                 self.rows(neighbour, false, None)?.extend(&mut recipe);
             }
-            let mut draws = Draws::new(false);
-            sampler.sample(&recipe, &held, &mut draws);
-            draws
+            sampler.replay(&recipe, &held, &margins)
         } else {
             rows.into_draws().ok_or_else(|| Error::damaged(&self.archive.folder, "a tile has no draws"))?
         };

@@ -160,6 +160,12 @@ pub struct Margins {
 }
 
 impl Margins {
+    pub(super) fn of_rows(&self, rows: Range<usize>) -> Self {
+        let [mean, sd, midpoint, offset] =
+            [&self.mean, &self.sd, &self.midpoint, &self.offset].map(|column| column[rows.clone()].to_vec());
+        Self { positions: self.positions[rows].to_vec(), mean, sd, midpoint, offset }
+    }
+
     /// Gives the rows from `first` on the adaptive posterior's means and scales. An offset shrinks as its
     /// effect does.
     pub(super) fn smooth(&mut self, first: usize, moments: &[[f32; 2]]) {
@@ -230,52 +236,20 @@ impl Link {
         self.bounds.unwrap_or([f32::MIN, f32::MAX])
     }
 
-    /// Appends the answers of these rows of the margins, which have these `draws`.
-    pub(super) fn answer(
-        self,
-        margins: &Margins,
-        rows: Range<usize>,
-        draws: &Draws,
-        question: Question,
-        answers: &mut Answers,
-    ) {
-        answers.beyond.extend(self.count_beyond(margins, rows.clone(), draws, question.delta));
-        let count = draws.cells() / rows.len();
-        let ends = draws.ends(count, question.end_rank(count));
-        for (side, column) in [&mut answers.low, &mut answers.high].into_iter().enumerate() {
-            let effects: Vec<_> = rows
-                .clone()
-                .zip(&ends)
-                .map(|(row, ends)| margins.mean[row] + margins.sd[row] * ends[side])
-                .collect();
-            column.extend(self.differences(margins, rows.clone(), &effects));
-        }
-    }
-
-    /// For each of these rows of the margins, how many of its `draws` have a difference that exceeds
-    /// `delta` in size.
-    fn count_beyond(
-        self,
-        margins: &Margins,
-        rows: Range<usize>,
-        draws: &Draws,
-        delta: f32,
-    ) -> impl Iterator<Item = u16> {
-        let (Margins { mean, sd, midpoint, offset, .. }, count) = (margins, draws.cells() / rows.len());
-        rows.enumerate().map(move |(slot, row)| {
-            let effect = |difference: f32| {
-                if self.delta_on_effect {
-                    difference
-                } else {
-                    self.scale.gap(midpoint[row], difference - offset[row]) / self.span
-                }
-            };
-            let high = effect(delta);
-            let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
-            let low = if self.limits()[0] < -delta { low } else { f32::NEG_INFINITY };
-            let standard = |effect: f32| (effect - mean[row]) / sd[row];
-            draws.count_outside(slot * count..(slot + 1) * count, standard(low), standard(high)) as u16
-        })
+    /// The standardised draws beyond which a row's difference exceeds `delta` in size.
+    fn beyond(self, margins: &Margins, row: usize, delta: f32) -> [f32; 2] {
+        let Margins { mean, sd, midpoint, offset, .. } = margins;
+        let effect = |difference: f32| {
+            if self.delta_on_effect {
+                difference
+            } else {
+                self.scale.gap(midpoint[row], difference - offset[row]) / self.span
+            }
+        };
+        let high = effect(delta);
+        let low = if offset[row] == 0.0 { -high } else { effect(-delta) };
+        let low = if self.limits()[0] < -delta { low } else { f32::NEG_INFINITY };
+        [low, high].map(|effect| (effect - mean[row]) / sd[row])
     }
 
     #[inline(always)]
@@ -284,11 +258,10 @@ impl Link {
         (self.scale.difference(midpoint, effect * self.span) + offset).max(least).min(greatest)
     }
 
-    /// The differences of these `effects`, one for each of these rows of the margins.
-    pub fn differences(self, margins: &Margins, rows: Range<usize>, effects: &[f32]) -> Vec<f32> {
+    /// The differences of these `effects`, one for each row of the margins.
+    pub fn differences(self, margins: &Margins, effects: &[f32]) -> Vec<f32> {
         let [mut values, midpoint, offset] =
-            [effects, &margins.midpoint[rows.clone()], &margins.offset[rows]]
-                .map(|column| [column, &[0.0; LANES][..]].concat());
+            [effects, &margins.midpoint, &margins.offset].map(|column| [column, &[0.0; LANES][..]].concat());
         dispatch!(simd::level(), simd => for first in (0..effects.len()).step_by(LANES) {
             let difference = self.difference(lanes(simd, &values, first), lanes(simd, &midpoint, first), lanes(simd, &offset, first));
             put_lanes(difference, &mut values, first);
@@ -332,7 +305,17 @@ impl Chunk {
 
     /// Appends every row's answers.
     pub fn answer(&self, question: Question, answers: &mut Answers) {
-        self.link.answer(&self.margins, 0..self.margins.mean.len(), &self.draws, question, answers);
+        let Self { margins, draws, count, link, .. } = self;
+        answers.beyond.extend((0..margins.mean.len()).map(|row| {
+            let [low, high] = link.beyond(margins, row, question.delta);
+            draws.count_outside(self.cells(row), low, high) as u16
+        }));
+        let ends = draws.ends(*count, question.end_rank(*count));
+        for (side, column) in [&mut answers.low, &mut answers.high].into_iter().enumerate() {
+            let effects = margins.mean.iter().zip(&margins.sd).zip(&ends);
+            let effects: Vec<_> = effects.map(|((mean, sd), ends)| mean + sd * ends[side]).collect();
+            column.extend(link.differences(margins, &effects));
+        }
     }
 
     /// For each draw, the sum of the differences at these rows.

@@ -63,7 +63,7 @@ impl DrawWords {
         for (coefficient, row) in slots.each() {
             let words = self.scrambled(simd, split_mix(stream.0, coefficient as u64));
             row.store(each!(k => if k.is_multiple_of(2) {
-                let uniform = signed(words[k | 1] & 255).mul_add_precise(WORD / 256.0, signed(words[k] >> 1).mul_add_precise(WORD, WORD / 512.0));
+                let uniform = simd::fma(signed(words[k | 1] & 255), WORD / 256.0, simd::fma(signed(words[k] >> 1), WORD, WORD / 512.0));
                 (uniform.bitcast::<u32x16<S>>() | (words[k] << 31)).bitcast()
             } else {
                 signed(words[k]) * (FRAC_PI_2 * WORD)

@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::archive::CHUNK;
-use super::draws::{Draws, ESCAPE, LARGEST_CODE, STEPS_PER_SD};
+use super::draws::{Draws, ESCAPE, LARGEST_CODE, Margins, STEPS_PER_SD};
 use super::noise::{DrawWords, Stream, StudentMap, Tail};
 use super::tree::{Drawer, Forest, RESIDUALS, Target, TreePrior};
 use crate::genome::{Genome, cut};
@@ -106,6 +106,19 @@ impl<'a> Sampler<'a> {
 
     /// Replaces `draws` by those of these ranges of loci, which are in order and lie in one chunk.
     pub fn sample(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
+        self.moments.clear();
+        self.draw(recipe, ranges, draws);
+    }
+
+    /// The same for loci whose `margins` are known.
+    pub(super) fn replay(&mut self, recipe: &Recipe, ranges: &[Range<usize>], margins: &Margins) -> Draws {
+        let mut draws = Draws::new(false);
+        self.moments = margins.mean.iter().zip(&margins.sd).map(|(&mean, &scale)| [mean, scale]).collect();
+        self.draw(recipe, ranges, &mut draws);
+        draws
+    }
+
+    fn draw(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
         draws.resize(ranges.iter().map(Range::len).sum::<usize>() * self.sampling.draws);
         if self.forest.is_some() {
             self.descend(recipe, ranges, draws);
@@ -121,7 +134,7 @@ impl<'a> Sampler<'a> {
     fn descend(&mut self, recipe: &Recipe, ranges: &[Range<usize>], draws: &mut Draws) {
         let (Some((forest, drawer)), Some(first)) = (&mut self.forest, ranges.first()) else { return };
         let (count, mut ranges, mut before) = (self.sampling.draws, ranges.iter().peekable(), Vec::new());
-        self.moments.clear();
+        let mut row = 0;
         for piece in self.genome.pieces(self.genome.stretch(first.start / CHUNK, CHUNK)) {
             before.clear();
             before.push(0);
@@ -137,13 +150,14 @@ impl<'a> Sampler<'a> {
             }
             forest.grow(recipe, piece.from(recipe.start));
             let stream = Stream::new(self.sampling.seed, &self.genome.names[piece.contig]);
-            let (first, row, words, maxima) =
-                (piece.along_contig().start, self.moments.len(), &self.words, &mut self.maxima);
-            drawer.draw(forest, Target { stream, first, before: &before, row, count, words, maxima, draws });
-            let moments = forest.moments.mean.iter().zip(&forest.moments.scale).zip(before.windows(2));
-            self.moments.extend(
-                moments.filter(|(_, ends)| ends[1] > ends[0]).map(|((&mean, &scale), _)| [mean, scale]),
-            );
+            if self.moments.len() == row {
+                let wanted = forest.moments().zip(before.windows(2)).filter(|(_, ends)| ends[1] > ends[0]);
+                self.moments.extend(wanted.map(|(moments, _)| moments));
+            }
+            let (first, before, moments) = (piece.along_contig().start, &before[..], &self.moments[row..]);
+            let (words, maxima) = (&self.words, &mut self.maxima);
+            drawer.draw(forest, Target { stream, first, before, moments, row, count, words, maxima, draws });
+            row += before[piece.loci.len()];
         }
     }
 
@@ -262,7 +276,7 @@ pub(super) fn put<S: Simd>(
         }
         Draws::Codes { codes, outliers } => {
             // The low byte of the rounded sum is the code.
-            let whole = each!(k => values[k].mul_add_precise(STEPS_PER_SD, ROUNDER).bitcast::<i32x16<S>>());
+            let whole = each!(k => simd::fma(values[k], STEPS_PER_SD, ROUNDER).bitcast::<i32x16<S>>());
             let bytes = whole[0].narrow(whole[1]).narrow(whole[2].narrow(whole[3])).to_array();
             let codes = &mut codes[cells.clone()];
             match <&mut [i8; ROW]>::try_from(&mut *codes) {

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::archive::{Archive, CHUNK, Reader};
-use super::draws::{Answers, Question};
+use super::draws::{Answers, Chunk, Question};
 use crate::disk::parallel::in_order;
 use crate::error::Result;
 use crate::genome::touching;
@@ -17,7 +19,7 @@ const CHUNKS: usize = 8;
 const STRETCH: usize = 128;
 
 /// The posterior of a region's mean difference, on the 0–1 scale.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RegionPosterior {
     /// The position of the first locus.
@@ -47,26 +49,40 @@ pub struct Sweep<'a> {
     pub question: Question,
 }
 
-/// The summed draws of a region's loci so far.
+/// The summed draws of some of a region's loci.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Sums {
     first: u32,
     last: u32,
     draws: Vec<f32>,
 }
 
-enum RegionPart {
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Found {
     Whole(RegionPosterior),
-    Piece(Sums, bool),
+    Piece(Sums),
 }
+
+/// What one chunk holds of a region.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RegionPart {
+    chunk: usize,
+    region: Range<usize>,
+    found: Found,
+}
+
+/// Gives the parts that writing a tile found, for the same question.
+pub type KnownParts<'a> = &'a (dyn Fn(usize) -> Result<Vec<RegionPart>> + Sync);
 
 /// Receives, in order, each locus's answers.
 pub type AnswerSink<'a> = &'a mut (dyn FnMut(&Answers) -> Result<()> + Send);
 
 impl Sweep<'_> {
-    /// Reads the regions' draws or, to give each locus's `answers`, all draws.
+    /// Reads the regions' draws, as far as they are not `known`; or, to give each locus's `answers`, all draws.
     pub fn run(
         &self,
         archive: &Archive,
+        known: Option<KnownParts>,
         mut answers: Option<AnswerSink>,
         progress: &dyn Progress,
     ) -> Result<Vec<RegionPosterior>> {
@@ -76,33 +92,40 @@ impl Sweep<'_> {
             (0..touching.len()).filter(|&chunk| reads_all || !touching[chunk].is_empty()).collect();
         let chunks = if reads_all { chunks } else { self.latest_first(&chunks, &touching) };
         progress.begin("Reading the draws", chunks.len() as u64);
+        let per_tile = archive.layout().tile_loci / CHUNK;
         let read = |chunks: &&[usize]| {
             let (mut reader, mut own, mut parts) = (archive.reader(), Answers::default(), Vec::new());
-            for &chunk in *chunks {
-                self.read_chunk(
-                    &mut reader,
-                    chunk,
-                    &touching[chunk],
-                    reads_all.then_some(&mut own),
-                    &mut parts,
-                )?;
-                progress.advance(1);
+            for chunks in chunks.chunk_by(|one, next| one / per_tile == next / per_tile) {
+                let known = known.map_or(Ok(Vec::new()), |known| known(chunks[0] / per_tile))?;
+                let known: HashMap<_, _> = known.iter().map(|own| ((own.chunk, &own.region), own)).collect();
+                for &chunk in chunks {
+                    let mut unknown = Vec::new();
+                    for &region in &touching[chunk] {
+                        match known.get(&(chunk, &self.regions[region])) {
+                            Some(&part) => parts.push((region, part.clone())),
+                            None => unknown.push(region),
+                        }
+                    }
+                    let answers = reads_all.then_some(&mut own);
+                    parts.extend(self.read_chunk(&mut reader, chunk, &unknown, answers)?);
+                    progress.advance(1);
+                }
             }
             Ok((own, parts))
         };
         let (mut posteriors, mut open) =
             (vec![RegionPosterior::default(); self.regions.len()], HashMap::new());
         in_order(&chunks.chunks(CHUNKS).collect::<Vec<_>>(), read, |(own, parts)| {
-            for (region, part) in parts {
-                match part {
-                    RegionPart::Whole(posterior) => posteriors[region] = posterior,
-                    RegionPart::Piece(mut sums, ends) => {
+            for (region, RegionPart { chunk, region: loci, found }) in parts {
+                match found {
+                    Found::Whole(posterior) => posteriors[region] = posterior,
+                    Found::Piece(mut sums) => {
                         if let Some(Sums { first, draws, .. }) = open.remove(&region) {
                             sums.first = first;
                             sums.draws.iter_mut().zip(draws).for_each(|(sum, earlier)| *sum += earlier);
                         }
-                        if ends {
-                            posteriors[region] = self.summarise(sums, self.regions[region].len());
+                        if loci.end <= (chunk + 1) * CHUNK {
+                            posteriors[region] = self.summarise(sums, loci.len());
                         } else {
                             open.insert(region, sums);
                         }
@@ -130,30 +153,28 @@ impl Sweep<'_> {
         index: usize,
         regions: &[usize],
         answers: Option<&mut Answers>,
-        parts: &mut Vec<(usize, RegionPart)>,
-    ) -> Result<()> {
+    ) -> Result<Vec<(usize, RegionPart)>> {
         let all = answers.is_some().then(|| index * CHUNK..(index + 1) * CHUNK);
-        let chunk =
-            reader.chunk(index, regions.iter().map(|&region| self.regions[region].clone()).chain(all))?;
+        let wanted = Vec::from_iter(regions.iter().map(|&region| self.regions[region].clone()).chain(all));
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let chunk = reader.chunk(index, wanted)?;
         if let Some(answers) = answers {
             chunk.answer(self.question, answers);
         }
-        for &region in regions {
-            let loci = &self.regions[region];
-            let rows = chunk.rows(loci);
-            let (first, last) = (chunk.margins.positions[rows.start], chunk.margins.positions[rows.end - 1]);
-            let sums = Sums { first, last, draws: chunk.summed_differences(rows.clone()) };
-            let whole = rows.len() == loci.len();
-            parts.push((
-                region,
-                if whole {
-                    RegionPart::Whole(self.summarise(sums, loci.len()))
-                } else {
-                    RegionPart::Piece(sums, loci.end <= (index + 1) * CHUNK)
-                },
-            ));
-        }
-        Ok(())
+        Ok(regions.iter().map(|&region| (region, self.part(&chunk, index, &self.regions[region]))).collect())
+    }
+
+    /// What the `index`th chunk holds of a region that reaches into it.
+    pub(super) fn part(&self, chunk: &Chunk, index: usize, region: &Range<usize>) -> RegionPart {
+        let rows = chunk.rows(region);
+        let (first, last) = (chunk.margins.positions[rows.start], chunk.margins.positions[rows.end - 1]);
+        let sums = Sums { first, last, draws: chunk.summed_differences(rows.clone()) };
+        let is_whole = rows.len() == region.len();
+        let found =
+            if is_whole { Found::Whole(self.summarise(sums, rows.len())) } else { Found::Piece(sums) };
+        RegionPart { chunk: index, region: region.clone(), found }
     }
 
     fn summarise(&self, Sums { first, last, mut draws }: Sums, loci: usize) -> RegionPosterior {

@@ -19,10 +19,10 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
 pub(super) use draw::{Drawer, Target};
-pub(super) use moments::Moments;
 
 use super::sampler::Recipe;
 use crate::numeric::simd::{self, LANES, Lanes, ROW};
+use moments::Moments;
 use shape::{CLASSES, GAPS, Node, WIDTHS};
 
 /// The most trees that are averaged. Each 64 draws come from the next one.
@@ -179,7 +179,7 @@ pub(super) struct Forest<'a> {
     weighing: evidence::Scratch,
     /// Each locus's plain estimate, its standard error and the unit that the trees count it in.
     plain: Vec<[f32; 3]>,
-    pub moments: Moments,
+    moments: Moments,
 }
 
 impl<'a> Forest<'a> {
@@ -195,21 +195,27 @@ impl<'a> Forest<'a> {
 
     /// Finds the posterior of these rows of a recipe.
     pub fn grow(&mut self, recipe: &Recipe, rows: Range<usize>) {
-        let Self { prior, chances, trees, shaping, weighing, plain, moments } = self;
+        let Self { prior, chances, trees, shaping, weighing, plain, .. } = self;
         plain.clear();
         plain.extend(
             rows.clone().map(|row| [recipe.estimate[row], recipe.error[row], prior.unit(recipe.error[row])]),
         );
-        moments.reset(rows.len());
         dispatch!(simd::level(), simd => {
             shaping.set_loci(simd, prior, recipe, rows.clone());
             weighing.set_loci(simd, (prior, chances), shaping.loci());
-            for (index, (tree, share)) in trees.iter_mut().enumerate() {
+            for (index, (tree, _)) in trees.iter_mut().enumerate() {
                 shaping.join(simd, prior, &recipe.positions[rows.clone()], index, &mut tree.nodes);
                 weighing.weigh(simd, (prior, chances), tree);
-                moments.add(simd, prior, tree, *share);
             }
         });
-        moments.finish(plain);
+    }
+
+    /// Each locus's posterior mean and scale.
+    pub fn moments(&mut self) -> impl Iterator<Item = [f32; 2]> {
+        self.moments.reset(self.plain.len());
+        dispatch!(simd::level(), simd => for (tree, share) in &self.trees {
+            self.moments.add(simd, self.prior, tree, *share);
+        });
+        self.moments.finish(&self.plain)
     }
 }

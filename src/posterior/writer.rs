@@ -35,8 +35,6 @@ type RowGroup<'a> = SerializedRowGroupWriter<'a, SealedWriter>;
 
 pub(super) struct TileWriter<'a> {
     layout: &'a Layout,
-    /// The tile's first locus, and its recipe.
-    start: usize,
     recipe: &'a Recipe,
     path: PathBuf,
     file: SerializedFileWriter<SealedWriter>,
@@ -99,16 +97,16 @@ impl<'a> TileWriter<'a> {
             SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties.build()))
         });
         let (file, compressor) = (file.map_err(to_io).at(&path)?, zstd::bulk::Compressor::new(1).at(&path)?);
-        Ok(Self { layout, start: layout.tile(tile).start, recipe, path, file, compressor })
+        Ok(Self { layout, recipe, path, file, compressor })
     }
 
-    /// Writes these loci as a row group. The `margins` are the tile's.
+    /// Writes these loci as a row group.
     pub fn write(&mut self, loci: Range<usize>, margins: &Margins, draws: &Draws) -> Result<()> {
         self.write_group(loci, margins, draws).map_err(to_io).at(&self.path)
     }
 
     fn write_group(&mut self, loci: Range<usize>, margins: &Margins, draws: &Draws) -> ParquetResult<()> {
-        let (rows, genome) = (loci.start - self.start..loci.end - self.start, &self.layout.genome);
+        let genome = &self.layout.genome;
         let last = self.file.schema_descr().column(self.file.schema_descr().num_columns() - 1);
         let mut group = self.file.next_row_group()?;
         let chroms = genome.pieces(loci.clone()).flat_map(|piece| {
@@ -117,16 +115,10 @@ impl<'a> TileWriter<'a> {
         column::<ByteArrayType>(&mut group, &chroms.collect::<Vec<_>>(), None)?;
         column::<Int32Type>(
             &mut group,
-            &margins.positions[rows.clone()]
-                .iter()
-                .map(|position| position.cast_signed())
-                .collect::<Vec<_>>(),
+            &margins.positions.iter().map(|position| position.cast_signed()).collect::<Vec<_>>(),
             None,
         )?;
-        margins
-            .columns()
-            .iter()
-            .try_for_each(|(_, values)| column::<FloatType>(&mut group, &values[rows.clone()], None))?;
+        margins.columns().iter().try_for_each(|(_, values)| column::<FloatType>(&mut group, values, None))?;
         match draws {
             _ if self.layout.encoding == Encoding::Compact => {
                 let rows = loci.start - self.recipe.start..loci.end - self.recipe.start;

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::constants::{
     BLOCK_BREADTH, BLOCK_LOCI, BLOCK_SPARED, BLOCK_SPLIT, LEAST_SCORE, SMALL_BLOCK, WINDOW_PRIOR_DF,
+    rise_of_least_score,
 };
 use super::list::{Judge, NullRegions, RegionList};
 use super::planes::{Matrix, Planes};
@@ -102,7 +103,8 @@ fn windows(units: &Units, profile: &Profile, least_bins: usize) -> Vec<BlockWind
     let total = squares(&profile.units, 0..units.count(), all.clone());
     let explained = squares(&units.truth.times(&profile.units), 0..units.tested(), all.clone());
     let noise: Vec<f64> = squares(&profile.sides, NOISE..NOISE + 1, all).into_iter().map(f64::sqrt).collect();
-    let mut windows = Vec::new();
+    let (mut windows, least) =
+        (Vec::new(), LEAST_SCORE.1 + rise_of_least_score(units.study.genome.loci()) / 2.0);
     for group in groups {
         let own = windows.len()..windows.len() + group.len();
         let ratios =
@@ -112,7 +114,7 @@ fn windows(units: &Units, profile: &Profile, least_bins: usize) -> Vec<BlockWind
         let typical =
             libm::exp(logs.iter().sum::<f64>() / logs.len().max(1) as f64 - digamma(df / 2.0)) * df / 2.0;
         let df = (df + prior_df) as f32;
-        let share = least_share(LEAST_SCORE.1, df, units.tested());
+        let share = least_share(least, df, units.tested());
         windows.extend(group.into_iter().zip(own).map(|(bins, at)| {
             let total = (total[at] + prior_df * typical * noise[at]) as f32;
             BlockWindow { bins, total, df, least: (total * share).max(1e-30) }

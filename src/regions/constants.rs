@@ -16,6 +16,15 @@ pub const UNIT_VARIANCE: (usize, f32) = (2, 30.0);
 /// The least score of a candidate, on the scale of z². In a dense study it falls, as far as the first.
 pub const LEAST_SCORE: (f32, f32) = (2.0, 7.0);
 
+/// Beyond this many loci, it starts higher by the logarithm of their ratio, and for blocks by half of that. The
+/// score of a call rises twice as fast, unless the study is dense.
+const MANY_LOCI: usize = 1 << 16;
+
+/// That rise.
+pub fn rise_of_least_score(loci: usize) -> f32 {
+    libm::logf(loci as f32 / MANY_LOCI as f32).max(0.0)
+}
+
 /// A region ends where its loci stop showing this share of its difference.
 pub const EDGE_SHARE: f32 = 0.4;
 

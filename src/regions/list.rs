@@ -156,7 +156,7 @@ impl Judge<'_> {
                 });
                 return Ok(RegionList { regions, test: GlobalTest { p, curve }, rounds });
             }
-            let next = most.min(3 * rounds);
+            let next = most.min(4 * rounds);
             nulls.merge(&more(rounds..next)?);
             rounds = next;
         }

@@ -112,6 +112,8 @@ pub(super) struct LocusTracks {
     pub shared: Planes,
     df: f32,
     tested: usize,
+    /// Whether the loci's own statistics are counted, beside their LIS.
+    counts_own: bool,
 }
 
 /// Buffers that a tile's sections reuse.
@@ -151,7 +153,7 @@ impl LocusTracks {
         units: &Units,
         priors: &ScanPriors,
         scales: &[Standardised],
-        delta: f32,
+        delta: Option<f32>,
     ) -> Self {
         let (tested, mut shared) = (units.tested(), Planes::new(EXCESS + 1, scales[0].units.loci));
         let df = |scale: usize| units.residual_df() + priors.variances[scale][0].df;
@@ -166,13 +168,13 @@ impl LocusTracks {
                     let plain = if scales.len() > 1 { shared.get(simd, Z, first) } else { z };
                     z = confirmed(z, plain, priors.allowance).copysign(roots.get(simd, 0, first));
                     shared.set(TOTAL, first, total);
-                    shared.set(DELTA, first, sides.get(simd, RESPONSE, first) * delta);
+                    shared.set(DELTA, first, sides.get(simd, RESPONSE, first) * delta.unwrap_or(0.0));
                     shared.set(EXCESS, first, excess(z, size, shared.get(simd, DELTA, first)));
                 }
                 shared.set(Z, first, z);
             }
         }
-        Self { shared, df: df(0), tested }
+        Self { shared, df: df(0), tested, counts_own: delta.is_some() }
     }
 
     /// Counts the calls that some labellings, with these `roots`, make among a section's `own` loci. The
@@ -202,6 +204,9 @@ impl LocusTracks {
                     let [own_z, size] =
                         z_scores(roots, track * tested..(track + 1) * tested, first, total, self.df);
                     *z = own_z;
+                    if !self.counts_own {
+                        continue;
+                    }
                     *largest = largest.max(z.abs().simd_ge(least).select(z.abs(), zero));
                     // Most loci are far from δ, so the test that spares a division comes first.
                     if track <= labellings.counted

@@ -144,7 +144,7 @@ impl Matrix {
                     for (vector, sums) in sums.iter_mut().enumerate() {
                         let values = lanes(simd, &row[first..first + VECTORS * LANES], vector * LANES);
                         for (sum, &entry) in sums.iter_mut().zip(entries) {
-                            *sum = values.mul_add_precise(entry, *sum);
+                            *sum = simd::fma(values, entry, *sum);
                         }
                     }
                 }

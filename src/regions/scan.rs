@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{self, Blocks};
-use super::constants::{LEAST_SCORE, WIDTHS};
+use super::constants::{LEAST_SCORE, WIDTHS, rise_of_least_score};
 use super::list::{Judge, NullRegions, RegionList};
 use super::loci::{LisBuffers, LocusScores, LocusTracks, NullLoci, Z};
 use super::planes::{Matrix, Planes};
@@ -123,6 +123,7 @@ impl<'a> Scanner<'a> {
     pub fn plan(&self) -> Result<FocalPlan> {
         let (blocks, (lowest, highest)) =
             (blocks::find(&self.units, self.priors.allowance, self.level)?, LEAST_SCORE);
+        let highest = highest + rise_of_least_score(self.units.study.genome.loci());
         let stretches = self.units.study.subsample();
         let stretches: Vec<_> = stretches.iter().step_by(stretches.len().div_ceil(8)).collect();
         let parts = parallel::map(&stretches, |&loci| {
@@ -177,21 +178,20 @@ impl<'a> Scanner<'a> {
     /// The true labels' positions and z-scores, NaN where nothing varies.
     pub fn z_scores(&self, loci: Range<usize>) -> Result<(Vec<u32>, Vec<f32>)> {
         let (residuals, scales) = self.standardised(loci)?;
-        let tracks =
-            dispatch!(simd::level(), simd => LocusTracks::new(simd, &self.units, &self.priors, &scales, 0.0));
+        let tracks = dispatch!(simd::level(), simd => LocusTracks::new(simd, &self.units, &self.priors, &scales, None));
         let z = tracks.shared.row(Z)[..residuals.positions.len()].iter().zip(residuals.facts.row(DF));
         let z = z.map(|(&z, &df)| if df > 0.0 { z } else { f32::NAN }).collect();
         Ok((residuals.positions, z))
     }
 
-    /// Scans whole sections for regions of at least `min_loci`. Given the HMM and δ, it scans the single
-    /// loci too.
+    /// Scans whole sections for regions of at least `min_loci`. Given the HMM, it scans the single loci too, and
+    /// given δ their own excess and size.
     pub fn scan(
         &self,
         loci: Range<usize>,
         rounds: Range<usize>,
         (plan, min_loci): (&FocalPlan, usize),
-        single: Option<(&Chains, f32)>,
+        single: Option<(&Chains, Option<f32>)>,
     ) -> Result<Scanned> {
         let (units, tested, least) = (&self.units, self.units.tested(), plan.least_score);
         let shares = std::array::from_fn(|width| {

@@ -140,6 +140,26 @@ pub(super) struct Selector {
 }
 
 impl Selector {
+    /// Moves the start of some places, and then their end, to where the sum of their `excess` is largest. A
+    /// split leaves less `room`.
+    fn edges<G: Ground>(
+        &self,
+        mut places: Range<usize>,
+        room: &mut Range<usize>,
+        excess: impl Fn(usize) -> f32 + Copy,
+    ) -> Range<usize> {
+        let is_free = |place: &usize| self.owners[*place] == FREE;
+        let before = (room.start..places.end).rev().take_while(is_free).map(excess);
+        places.start = places.end - best_run(before, places.len());
+        let after = (places.start..room.end).take_while(is_free).map(excess);
+        places.end = places.start + best_run(after, places.len());
+        while let Some(side) = G::SPLIT.and_then(|share| better_side(places.clone(), excess, share)) {
+            *room = if side.start == places.start { room.start..side.end } else { side.start..room.end };
+            places = side;
+        }
+        places
+    }
+
     /// The candidates, by falling score of their best windows.
     pub fn select<G: Ground>(&mut self, hits: &mut [Hit], tracks: &[Track], mut ground: G) -> Vec<Candidate> {
         let (mut chosen, tested) = (Vec::<Candidate>::new(), tracks[0].rows.len());
@@ -160,17 +180,16 @@ impl Selector {
                 self.directions.truncate(chosen.len() * tested);
                 let size = track.direction(places.clone(), &mut self.directions);
                 let least = EDGE_SHARE * size / track.weights[places.clone()].iter().sum::<f32>().max(1e-30);
-                let direction = &self.directions[chosen.len() * tested..];
-                let is_free = |place: &usize| self.owners[*place] == FREE;
-                let excess = |place: usize| track.along(direction, place) - least * track.weights[place];
-                let before = (room.start..places.end).rev().take_while(is_free).map(excess);
-                places.start = places.end - best_run(before, places.len());
-                let after = (places.start..room.end).take_while(is_free).map(excess);
-                places.end = places.start + best_run(after, places.len());
-                while let Some(side) = G::SPLIT.and_then(|share| better_side(places.clone(), excess, share)) {
-                    room =
-                        if side.start == places.start { room.start..side.end } else { side.start..room.end };
-                    places = side;
+                let (direction, earlier) = (&self.directions[chosen.len() * tested..], places.clone());
+                // One direction is the usual case, and its loop is several times as fast.
+                let (roots, weights) = (track.roots.row(track.rows.start), track.weights);
+                places = if let [sign] = *direction {
+                    self.edges::<G>(places, &mut room, |place| roots[place] * sign - least * weights[place])
+                } else {
+                    self.edges::<G>(places, &mut room, |at| track.along(direction, at) - least * weights[at])
+                };
+                if places == earlier {
+                    break;
                 }
             }
             let (earlier, direction) = self.directions.split_at(chosen.len() * tested);

@@ -51,11 +51,13 @@ pub fn has_features(test: &Finished) -> bool {
     test.annotation.genes.is_some() || test.annotation.islands.is_some()
 }
 
-/// Those of the samples' values and of the effect.
-pub fn axis_titles(test: &Finished) -> [String; 2] {
+/// Those of the samples' values, of the effect and of the difference.
+pub fn axis_titles(test: &Finished) -> [String; 3] {
+    let is_spread = test.summary.settings.design.variability;
     let effect = match (test.summary.scale, test.contrast.is_slope) {
-        (_, is_slope) if test.summary.settings.design.variability => {
-            format!("{} in spread", if is_slope { "Slope" } else { "Difference" })
+        (_, true) if is_spread => "Slope in spread".into(),
+        (_, false) if is_spread => {
+            format!("{} in spread", if test.is_smoothed() { "Effect" } else { "Difference" })
         }
         (Scale::Identity, false) => if test.is_smoothed() { "Effect" } else { "Difference" }.into(),
         (Scale::Identity, true) => "Slope".into(),
@@ -63,7 +65,8 @@ pub fn axis_titles(test: &Finished) -> [String; 2] {
             format!("{} ({})", if is_slope { "Slope" } else { "Effect" }, words::choice(&scale))
         }
     };
-    [if test.summary.data == Kind::Signal { "Signal" } else { "Methylation" }.into(), effect]
+    let values = if test.summary.data == Kind::Signal { "Signal" } else { "Methylation" };
+    [values.into(), effect, if is_spread { "Difference in spread" } else { "Difference" }.into()]
 }
 
 /// The diameter of a dot, in steps of half a pixel.
@@ -160,7 +163,7 @@ impl Parts<'_> {
 
     fn samples(&self, figure: &mut Figure, x: &Axis, groups: &Colouring) {
         let (View { bins, series, .. }, kind) = (self.view, self.test.summary.data);
-        let ([title, _], (low, high)) = (axis_titles(self.test), self.view.value_range(kind));
+        let ([title, ..], (low, high)) = (axis_titles(self.test), self.view.value_range(kind));
         let reads = [2.0, 10.0, MOST_READS]
             .map(|reads| (format!("{reads}{} reads", if reads < MOST_READS { "" } else { "+" }), reads));
         let reads = reads
@@ -227,8 +230,8 @@ impl Parts<'_> {
             ("each locus alone", GREY, Key::Dot),
         ];
         figure.legend(keys.into_iter().skip(if self.test.is_smoothed() { 0 } else { 2 }));
-        let (low, high) = self.view.smooth_range();
-        let mut panel = self.panel(figure, EFFECT_HEIGHT, x, &Axis::new("Difference", low, high));
+        let ([.., title], (low, high)) = (axis_titles(self.test), self.view.smooth_range());
+        let mut panel = self.panel(figure, EFFECT_HEIGHT, x, &Axis::new(&title, low, high));
         panel.level(0.0);
         panel.dots(self.along(|bin| bin.diff), GREY, 3.5);
         if self.test.is_smoothed() {
@@ -247,7 +250,7 @@ impl Parts<'_> {
             (&*names[1], GREY.tint(0.22), Key::Area),
             ("flagged by SimBaS", VERMILION, Key::Dot),
         ]);
-        let ([_, title], (low, high)) = (axis_titles(test), self.view.effect_range(spread));
+        let ([_, title, _], (low, high)) = (axis_titles(test), self.view.effect_range(spread));
         let mut panel = self.panel(figure, EFFECT_HEIGHT, x, &Axis::new(title, low, high));
         self.band(&mut panel, |bin| bin.band, 0.22);
         self.band(&mut panel, |bin| bin.pointwise(spread), 0.42);

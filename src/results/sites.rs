@@ -6,10 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_buffer::ScalarBuffer;
-use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -17,6 +14,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::statistics::Statistics;
 
 use super::{changed, joined};
+use crate::disk::numbers::doubles;
 use crate::error::{AtPath, Result};
 use crate::genome::Genome;
 use crate::genome::contig::canonical;
@@ -95,12 +93,7 @@ impl SiteTable {
     pub fn numbers<const N: usize>(&self, rows: Range<usize>, names: [&str; N]) -> Result<[Numbers; N]> {
         let (batch, mut columns) = (self.read(rows, &names)?, names.map(|_| Numbers::from(Vec::new())));
         for (column, name) in columns.iter_mut().zip(names) {
-            let cast = arrow_cast::cast(&batch[name], &DataType::Float64);
-            *column = cast
-                .map_err(|error| changed(&self.path, error))?
-                .as_primitive::<Float64Type>()
-                .values()
-                .clone();
+            *column = doubles(&batch[name]).map_err(|error| changed(&self.path, error))?.values().clone();
         }
         Ok(columns)
     }

@@ -23,7 +23,13 @@ const BED: &str = "regions.bed";
 const STATISTICS: [&str; 5] = ["diff", "z", SMOOTH[0], SMOOTH[1], SMOOTH[2]];
 
 /// Writes a test's tracks from its tables, and returns their folder. `level` is that of its calls.
-pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress) -> Result<PathBuf> {
+/// The regions' track also states any limit to their `scope`.
+pub fn write(
+    folder: &Path,
+    genome: &Genome,
+    (level, scope): (f64, Option<&str>),
+    progress: &dyn Progress,
+) -> Result<PathBuf> {
     let (table, tracks) = (SiteTable::open(folder, genome.loci())?, folder.join(FOLDER));
     fs::create_dir_all(&tracks).at(&tracks)?;
     files::remove_partial_files(&tracks)?;
@@ -40,7 +46,7 @@ pub fn write(folder: &Path, genome: &Genome, level: f64, progress: &dyn Progress
     named.par_iter().try_for_each(|(name, column)| {
         write_track(&tracks.join(format!("{name}.bw")), &table, column, genome, progress)
     })?;
-    write_bed(folder, level).map(|()| tracks)
+    write_bed(folder, level, scope).map(|()| tracks)
 }
 
 /// Whether a column of the sites gets a track.
@@ -85,12 +91,13 @@ fn write_track(
 }
 
 /// BED9 with a track line, coloured by the sign of the difference.
-fn write_bed(folder: &Path, level: f64) -> Result<()> {
+fn write_bed(folder: &Path, level: f64, scope: Option<&str>) -> Result<()> {
     let mut called = RegionTable::open(folder)?.called(level).to_vec();
     called.sort_by_cached_key(|region| (order_key(&region.chrom), region.start, region.end));
     let path = folder.join(FOLDER).join(BED);
     let mut file = AtomicFile::create(&path)?;
-    writeln!(file, "track name=\"methwave regions\" description=\"q at most {level}\" itemRgb=\"On\"")
+    let scope = scope.map(|scope| format!("; {scope}")).unwrap_or_default();
+    writeln!(file, "track name=\"methwave regions\" description=\"q at most {level}{scope}\" itemRgb=\"On\"")
         .at(&path)?;
     for region in called {
         let (start, end, Colour(red, green, blue)) =

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
 use super::draws::Draws;
-use super::lists::{Called, Lists};
+use super::lists::{Called, Candidates, Lists};
 use super::plan::Test;
 use super::scans::ScanFolder;
 use crate::calibration::bands::Bands;
@@ -76,13 +76,18 @@ impl<'a> Scan<'a> {
             return Ok(());
         }
         let chains = Chains::new(&test.study, test.run.covariates()?).with(&self.plan.hmm);
-        let (scanner, single) = (self.scanner()?, Some((&chains, self.thresholds.delta() as f32)));
+        // A smoothed locus is confirmed by its region, and not by its own statistics.
+        let delta = test.plan.priors.tree.is_none().then_some(self.thresholds.delta() as f32);
+        let (scanner, single) = (self.scanner()?, Some((&chains, delta)));
         self.folder.complete("Relabelling", &tiles, progress, |tile| {
             let Scanned { candidates, nulls, scores, null_loci } =
                 scanner.scan(test.tile(tile), 0..scanner.rounds().0, (&self.plan.focal, 1), single)?;
             let mut arrays = ArraysWriter::default();
-            arrays.add("size", scores.size).add("excess", scores.excess).add("lis", scores.lis);
-            arrays.add_json("counts", &(candidates, nulls, null_loci));
+            if delta.is_some() {
+                arrays.add("size", scores.size).add("excess", scores.excess);
+            }
+            arrays.add("lis", scores.lis).add_json("candidates", &candidates);
+            arrays.add_json("counts", &(nulls, null_loci));
             Ok(arrays)
         })
     }
@@ -92,7 +97,7 @@ impl<'a> Scan<'a> {
         let (mut all, mut lis) = (Scanned::default(), Ranking::default());
         let read = |&tile: &usize| {
             let arrays = self.folder.tile(tile)?;
-            let (candidates, nulls, null_loci) = arrays.json("counts")?;
+            let (candidates, (nulls, null_loci)) = (arrays.json("candidates")?, arrays.json("counts")?);
             Ok((Scanned { candidates, nulls, null_loci, scores: Default::default() }, arrays))
         };
         in_order(&self.test.tiles(), read, |(own, arrays)| {
@@ -109,8 +114,11 @@ impl Lists for CalibratedLists {
         Scan::open(test, &test.run.settings().thresholds).map(drop)
     }
 
-    fn scan(&self, test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<()> {
-        Scan::open(test, &test.run.settings().thresholds)?.complete(tiles, progress)
+    fn scan(&self, test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<Candidates> {
+        let scan = Scan::open(test, &test.run.settings().thresholds)?;
+        scan.complete(tiles, progress)?;
+        let blocks = scan.plan.focal.blocks.candidates.into_iter().map(|block| block.loci).collect();
+        Ok(Candidates { blocks, focal: Some(scan.folder) })
     }
 
     fn call(

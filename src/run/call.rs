@@ -9,7 +9,7 @@ use super::lists::Called;
 use super::plan::Test;
 use super::sites::Written;
 use super::tiles::tile_file;
-use super::{Calibrated, Calls, Settings, Summary, Thresholds, estimates, sites};
+use super::{Calibrated, Calls, Settings, Summary, Thresholds, estimates, repeats, sites};
 use crate::disk::files::{self, AtomicFile};
 use crate::disk::sealed::seal_path;
 use crate::error::{AtPath, Result, refuse};
@@ -33,6 +33,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
         _ => None,
     };
     check_finished(test)?;
+    repeats::restore(test, progress)?;
     let draws = Draws::finish(test, thresholds)?;
     if draws.unsettled > test.study.genome.loci() / 100 {
         let text = format!(
@@ -76,6 +77,7 @@ pub(super) fn call(test: &Test, changes: &Thresholds, progress: &dyn Progress) -
     let summary = Summary { latent_factors, ..summary(test, &draws, &called, &written, progress) };
     commit(test, written.files.into_iter().chain(tables), &summary)?;
     called.scan.remove_others(test, &run.lists().key(&run.settings().thresholds))?;
+    repeats::drop_all(test, draws.is_answered)?;
     summary.describe().iter().for_each(|line| progress.note(line));
     Ok(summary)
 }

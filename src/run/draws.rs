@@ -23,7 +23,7 @@ pub(super) struct Draws<'a> {
     /// The loci whose fits did not converge.
     pub unsettled: usize,
     /// Whether the first pass answered the thresholds' question.
-    is_answered: bool,
+    pub is_answered: bool,
 }
 
 /// The bytes of one locus's answers in a temporary file.
@@ -132,6 +132,10 @@ impl<'a> Draws<'a> {
     ) -> Result<Vec<RegionPosterior>> {
         let regions: Vec<_> = regions.iter().map(|region| region.loci.clone()).collect();
         let sweep = Sweep { regions: &regions, question: self.thresholds.question() };
-        self.test.run.timed("reading draws", || sweep.run(&self.archive, answers, progress))
+        let known = |tile| {
+            let parts = self.is_answered.then(|| self.test.fitted(tile)).transpose()?;
+            Ok(parts.and_then(|fitted| fitted.json("regions").ok()).unwrap_or_default())
+        };
+        self.test.run.timed("reading draws", || sweep.run(&self.archive, Some(&known), answers, progress))
     }
 }

@@ -119,7 +119,9 @@ impl Run {
 
     /// Writes each test's tracks for genome browsers.
     pub fn export_tracks(&self, progress: &dyn Progress) -> Result<()> {
-        self.export(progress, |test, level| tracks::write(&test.folder, &test.study.genome, level, progress))
+        self.export(progress, |test, level| {
+            tracks::write(&test.folder, &test.study.genome, (level, sites::scope(test)), progress)
+        })
     }
 
     fn export(&self, progress: &dyn Progress, write: impl Fn(&Test, f64) -> Result<PathBuf>) -> Result<()> {

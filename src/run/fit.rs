@@ -1,6 +1,7 @@
-//! The first pass: each tile's posterior and draws, and then its scan.
+//! The first pass: each tile's scan, and then its posterior and draws.
 
 use std::fs;
+use std::ops::Range;
 
 use super::folder::{POSTERIOR, TILES};
 use super::plan::Test;
@@ -8,35 +9,43 @@ use super::tiles::{complete, pending, tile_file};
 use crate::disk::arrays::ArraysWriter;
 use crate::error::{AtPath, Result};
 use crate::input::Shard;
-use crate::posterior::{Answers, Fitted, Layout, Link};
+use crate::posterior::{Answers, Fitted, Layout, Link, Sweep};
 use crate::progress::Progress;
 
 pub(super) fn fit(test: &Test, shard: Shard, progress: &dyn Progress) -> Result<()> {
     let tiles: Vec<usize> = test.tiles().into_iter().filter(|&tile| shard.holds(tile)).collect();
+    let candidates = test.run.timed("relabellings", || test.run.lists().scan(test, &tiles, progress))?;
     let (layout, archive) = (test.layout(), test.folder.join(POSTERIOR));
     test.run.timed("draws", || {
         fs::create_dir_all(&archive).at(&archive)?;
         let check = |tile| layout.check_tile(&archive, tile);
         let pending = pending(&tiles, (&test.folder.join(TILES), test.origin), progress, check);
-        complete("Drawing", &pending, progress, |tile| fit_tile(test, &layout, tile))
-    })?;
-    test.run.timed("relabellings", || test.run.lists().scan(test, &tiles, progress))
+        complete("Drawing", &pending, progress, |tile| {
+            fit_tile(test, &layout, tile, &candidates.of_tile(test, tile)?)
+        })
+    })
 }
 
-fn fit_tile(test: &Test, layout: &Layout, tile: usize) -> Result<()> {
+/// Fits and draws a tile. What its draws say of these `regions` is kept too.
+pub(super) fn fit_tile(test: &Test, layout: &Layout, tile: usize, regions: &[Range<usize>]) -> Result<()> {
     let loci = test.tile(tile);
     let Fitted { fits, moderated, recipe, mut margins, components } =
         test.model().fit(loci.clone(), &test.plan.priors, test.run.settings().model.variances)?;
     let mut columns = ArraysWriter::default();
-    let plain = Link { bounds: None, ..layout.link }.differences(&margins, 0..loci.len(), &margins.mean);
+    let plain = Link { bounds: None, ..layout.link }.differences(&margins, &margins.mean);
     columns.add("diff", plain).add("effect", margins.mean.clone()).add("effect_sd", margins.sd.clone());
 
     let question = test.run.settings().thresholds.question();
-    let (extent, Answers { beyond, low, high }) =
-        layout.write_tile(&test.folder.join(POSTERIOR), tile, &mut margins, &recipe, question)?;
-    columns.add_json("extent", &extent).add_json("question", &question);
+    let (extent, Answers { beyond, low, high }, parts) = layout.write_tile(
+        &test.folder.join(POSTERIOR),
+        tile,
+        &mut margins,
+        &recipe,
+        Sweep { regions, question },
+    )?;
+    columns.add_json("extent", &extent).add_json("question", &question).add_json("regions", &parts);
     columns.add("beyond", beyond).add("smooth_low", low).add("smooth_high", high);
-    columns.add("smooth", layout.link.differences(&margins, 0..loci.len(), &margins.mean));
+    columns.add("smooth", layout.link.differences(&margins, &margins.mean));
     columns.add("pos", margins.positions).add("centre", margins.mean).add("band_scale", margins.sd);
 
     let own = loci.start - recipe.start..loci.end - recipe.start;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Thresholds;
 use super::draws::Draws;
-use super::lists::{Called, Lists};
+use super::lists::{Called, Candidates, Lists};
 use super::plan::Test;
 use super::scans::ScanFolder;
 use crate::calibration::bands::Bands;
@@ -55,11 +55,11 @@ fn decode(test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<(Scan
 
 impl Lists for PublishedLists {
     fn plan(&self, test: &Test) -> Result<()> {
-        self.scan(test, &[], &crate::progress::Silent)
+        self.scan(test, &[], &crate::progress::Silent).map(drop)
     }
 
-    fn scan(&self, test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<()> {
-        decode(test, tiles, progress).map(drop)
+    fn scan(&self, test: &Test, tiles: &[usize], progress: &dyn Progress) -> Result<Candidates> {
+        decode(test, tiles, progress).map(|_| Candidates::default())
     }
 
     fn call(

@@ -79,6 +79,12 @@ impl Results {
         Ok(located.into_iter().map(move |rows| table.read(rows, &table.columns())))
     }
 
+    /// Repeats the warning of a run that compares two samples and no populations.
+    pub fn warn_of_scope(&self, progress: &dyn Progress) {
+        let warnings = self.summary().into_iter().flat_map(|summary| summary.warnings);
+        warnings.filter(|own| own.kind == "no_replicates").for_each(|warning| progress.warn(&warning));
+    }
+
     fn site_table(&self) -> Result<SiteTable> {
         SiteTable::open(&self.folder, self.summary()?.loci)
     }
@@ -95,9 +101,11 @@ impl Results {
         if !(level > 0.0 && level < 1.0 && delta >= 0.0) {
             refuse!("--fdr must lie between 0 and 1, and --delta cannot be negative");
         }
+        self.warn_of_scope(progress);
         let regions = self.archive.locate(intervals)?;
         let posteriors = Sweep { regions: &regions, question: Question { level, delta: delta as f32 } }.run(
             &self.archive,
+            None,
             None,
             progress,
         )?;

@@ -134,7 +134,7 @@ fn rows(
         lists.calibrate(
             loci.clone(),
             [&mut simbas, &mut bfdr_q],
-            [scanned.get("size")?, scanned.get("excess")?],
+            ["size", "excess"].map(|name| scanned.get(name).unwrap_or_default()),
         );
     }
     let lis = scanned.get::<f32>("lis")?;

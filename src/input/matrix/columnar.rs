@@ -6,13 +6,13 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch, RecordBatchReader, StringArray};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::MatrixRow;
+use crate::disk::numbers::doubles;
 use crate::error::{AtPath, Error, Result};
 use crate::text::number;
 use crate::text::quote;
@@ -97,8 +97,7 @@ enum TypedArray {
 impl TypedArray {
     fn new(array: &ArrayRef) -> Self {
         if array.data_type().is_numeric() {
-            arrow_cast::cast(array, &DataType::Float64)
-                .map(|cast| Self::Numbers(cast.as_primitive::<Float64Type>().clone()))
+            doubles(array).map(Self::Numbers)
         } else {
             arrow_cast::cast(array, &DataType::Utf8).map(|cast| Self::Text(cast.as_string().clone()))
         }

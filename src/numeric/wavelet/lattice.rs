@@ -101,8 +101,8 @@ impl Lattice {
             while at + 1 < indices.len().min(fronts.end - stage) {
                 let [left, .., right] = &mut rows[at * stride..=(at + 1) * stride] else { break };
                 let (x, y) = (left.load(simd), right.load(simd));
-                left.store(each!(k => x[k].mul_add_precise(a, y[k] * b)));
-                right.store(each!(k => x[k].mul_add_precise(c, y[k] * d)));
+                left.store(each!(k => crate::numeric::simd::fma(x[k], a, y[k] * b)));
+                right.store(each!(k => crate::numeric::simd::fma(x[k], c, y[k] * d)));
                 at += 2;
             }
         }

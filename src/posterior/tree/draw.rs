@@ -3,12 +3,12 @@
 //! While a draw's node is mixed, its value is the standardised noise of that node's mean. The first node
 //! with another state turns that into a draw of its mean, and each node below adds a draw of its detail.
 
-use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::shape::{GAPS, Node};
-use super::{Forest, MIXED, NULL, SIZES, Shrunk, TreePrior};
-use crate::numeric::simd::{self, LANES, Lanes, ROW, Row, RowVectors, each};
+use super::{Forest, MIXED, SIZES, Shrunk};
+use crate::numeric::simd::{self, LANES, ROW, Row, RowVectors, each, fma, lane_key, look_up};
 use crate::numeric::wavelet::Slots;
 use crate::posterior::draws::Draws;
 use crate::posterior::noise::{DrawWords, Stream};
@@ -31,6 +31,8 @@ pub(in crate::posterior) struct Target<'a> {
     pub first: usize,
     /// For each locus and for the end, the number of wanted loci before it.
     pub before: &'a [usize],
+    /// The mean and the scale of each wanted locus.
+    pub moments: &'a [[f32; 2]],
     /// The row of the first wanted locus, and the draws in a row.
     pub row: usize,
     pub count: usize,
@@ -44,34 +46,23 @@ pub(in crate::posterior) struct Target<'a> {
 #[derive(Debug, Clone)]
 struct Frame {
     values: Row,
-    /// The sizes of their states; stale if none has any.
-    sizes: Row,
-    /// A bit for each draw in which it is mixed, and for each in which it has a size.
-    mixed: u64,
-    sized: u64,
+    /// Their states, as keys to the lanes of a vector of states.
+    states: [[u32; LANES]; 4],
 }
 
 /// Buffers for drawing.
 #[derive(Debug, Default)]
 pub struct Drawer {
-    /// The nodes that are yet to be visited, and a frame for each of them and each block of draws.
-    waiting: Vec<usize>,
+    /// The nodes that are yet to be visited, and whether their parents are mixed in any draw.
+    waiting: Vec<(usize, bool)>,
+    /// A frame for each of them and each block of draws.
     frames: Vec<Frame>,
     normals: Vec<Row>,
 }
 
-#[inline(always)]
-fn masks<S: Simd>(simd: S, bits: u64) -> [mask32x16<S>; 4] {
-    each!(k => mask32x16::from_bitmask(simd, bits >> (k * LANES) & 0xffff))
-}
+const IS_MIXED: u32 = lane_key(MIXED);
 
-#[inline(always)]
-fn bits<S: Simd>(masks: [mask32x16<S>; 4]) -> u64 {
-    let [a, b, c, d] = each!(k => masks[k].to_bitmask() << (k * LANES));
-    a | b | c | d
-}
-
-/// A coefficient's posterior in sixteen draws. That of the null state is found once for all draws.
+/// A coefficient's posterior in each state.
 #[derive(Clone, Copy)]
 struct Normal<S: Simd> {
     mean: f32x16<S>,
@@ -84,77 +75,91 @@ impl<S: Simd> Normal<S> {
         Self { mean: shrunk.shift + value, sd: shrunk.variance.sqrt() }
     }
 
-    /// Draws from standard `normals`.
+    /// Draws in these states, from standard `normals`.
     #[inline(always)]
-    fn draw(self, normals: f32x16<S>) -> f32x16<S> {
-        normals.mul_add_precise(self.sd, self.mean)
+    fn draw(self, states: u32x16<S>, normals: f32x16<S>) -> f32x16<S> {
+        fma(normals, look_up(self.sd, states), look_up(self.mean, states))
     }
 }
 
-impl Frame {
-    const EMPTY: Self = Self { values: Row::ZERO, sizes: Row::ZERO, mixed: 0, sized: 0 };
+/// The running sums of the states' chances.
+#[inline(always)]
+fn running<S: Simd>(mut sums: f32x16<S>) -> f32x16<S> {
+    sums += sums.shift_elements_right::<1>(0.0);
+    sums += sums.shift_elements_right::<2>(0.0);
+    sums += sums.shift_elements_right::<4>(0.0);
+    sums + sums.shift_elements_right::<8>(0.0)
+}
 
-    /// Chooses a node's state by its `chances`, in the draws in which its parent is mixed.
+/// By bisection, the first state whose running sum exceeds each of the `uniforms`, or the last.
+#[inline(always)]
+fn states_at<S: Simd>(sums: f32x16<S>, uniforms: f32x16<S>) -> u32x16<S> {
+    const STEP: u32 = lane_key(1) - lane_key(0);
+    let mut probes = u32x16::splat(sums.simd, lane_key(7));
+    for step in [4 * STEP, 2 * STEP, STEP] {
+        probes = uniforms.simd_ge(look_up(sums, probes)).select(probes + step, probes - step);
+    }
+    uniforms.simd_ge(look_up(sums, probes)).select(probes + STEP, probes)
+}
+
+impl Frame {
+    const MIXED: Self = Self { values: Row::ZERO, states: [[IS_MIXED; LANES]; 4] };
+
     #[inline(always)]
-    fn choose<S: Simd>(
-        &mut self,
-        prior: &TreePrior,
-        (node, chances): (&Node, &Lanes),
-        null: Normal<S>,
-        uniforms: RowVectors<S>,
-    ) {
-        let (simd, mut below) = (null.sd.simd, chances[NULL] + chances[MIXED]);
-        let sized = self.mixed & bits(each!(k => uniforms[k].simd_ge(below)));
-        let settled = sized | self.mixed & bits(each!(k => uniforms[k].simd_lt(chances[NULL])));
-        let (values, is_settled) = (self.values.load(simd), masks(simd, settled));
-        let means = if sized == 0 {
-            each!(k => null.draw(values[k]))
-        } else {
-            let (zero, is_sized) = (f32x16::splat(simd, 0.0), masks(simd, sized));
-            let mut sizes = [zero; 4];
-            for (size, chance) in SIZES.iter().zip(chances).skip(MIXED + 1) {
-                sizes = each!(k => uniforms[k].simd_ge(below).select(f32x16::splat(simd, *size), sizes[k]));
-                below += chance;
-            }
-            let inherited = if self.sized == 0 { [zero; 4] } else { self.sizes.load(simd) };
-            self.sizes.store(each!(k => is_sized[k].select(sizes[k], inherited[k])));
-            each!(k => Normal::new(node.mean.value, node.shrunk_mean(sizes[k], prior)).draw(values[k]))
-        };
-        self.values.store(each!(k => is_settled[k].select(means[k], values[k])));
-        (self.mixed, self.sized) = (self.mixed & !settled, self.sized | sized);
+    fn states<S: Simd>(&self, simd: S) -> [u32x16<S>; 4] {
+        each!(k => u32x16::load_array_ref(simd, &self.states[k]))
     }
 
-    /// Turns a node's frame into its left child's, and fills in the right one's. A mixed node's children get
-    /// its noise and their own in these `parts`.
+    #[inline(always)]
+    fn has_mixed<S: Simd>(&self, simd: S) -> bool {
+        let [a, b, c, d] = each!(k => self.states(simd)[k].simd_eq(IS_MIXED));
+        (a | b | c | d).any_true()
+    }
+
+    /// Chooses a node's state by the running `sums` of its chances, in the draws in which its parent is mixed.
+    #[inline(always)]
+    fn choose<S: Simd>(&mut self, sums: f32x16<S>, mean: Normal<S>, uniforms: RowVectors<S>) {
+        let (values, states) = (self.values.load(sums.simd), self.states(sums.simd));
+        let chosen = each!(k => states[k].simd_eq(IS_MIXED).select(states_at(sums, uniforms[k]), states[k]));
+        self.values.store(
+            each!(k => chosen[k].simd_eq(states[k]).select(values[k], mean.draw(chosen[k], values[k]))),
+        );
+        self.states = each!(k => chosen[k].to_array());
+    }
+
+    /// Turns a node's frame into its left child's, and fills in the right one's. If it is mixed in any draw, its
+    /// children there get its noise and their own in these `parts`.
     #[inline(always)]
     fn split<S: Simd>(
         &mut self,
         right: &mut Self,
-        prior: &TreePrior,
-        node: &Node,
-        (null, parts): (Normal<S>, [f32; 2]),
+        (detail, share): (Normal<S>, f32),
+        parts: Option<[f32; 2]>,
         normals: &Row,
     ) {
-        let simd = null.sd.simd;
-        let (values, normals) = (self.values.load(simd), normals.load(simd));
-        let details = if self.sized == 0 {
-            each!(k => null.draw(normals[k]))
-        } else {
-            let sizes = self.sizes.load(simd);
-            right.sizes.store(sizes);
-            each!(k => Normal::new(node.detail.value, node.shrunk_detail(sizes[k], prior)).draw(normals[k]))
-        };
-        let mut lefts = each!(k => details[k].mul_add_precise(1.0 - node.share, values[k]));
-        let mut rights = each!(k => details[k].mul_add_precise(-node.share, values[k]));
-        if self.mixed != 0 {
-            let ([shared, own], is_mixed) = (parts, masks(simd, self.mixed));
-            lefts =
-                each!(k => is_mixed[k].select(normals[k].mul_add_precise(own, values[k] * shared), lefts[k]));
-            rights = each!(k => is_mixed[k].select(normals[k].mul_add_precise(-own, values[k] * shared), rights[k]));
+        let simd = detail.sd.simd;
+        let (values, states, normals) = (self.values.load(simd), self.states(simd), normals.load(simd));
+        let details = each!(k => detail.draw(states[k], normals[k]));
+        let mut lefts = each!(k => fma(details[k], 1.0 - share, values[k]));
+        let mut rights = each!(k => fma(details[k], -share, values[k]));
+        if let Some([shared, own]) = parts {
+            let is_mixed = each!(k => states[k].simd_eq(IS_MIXED));
+            lefts = each!(k => is_mixed[k].select(fma(normals[k], own, values[k] * shared), lefts[k]));
+            rights = each!(k => is_mixed[k].select(fma(normals[k], -own, values[k] * shared), rights[k]));
         }
         self.values.store(lefts);
         right.values.store(rights);
-        (right.mixed, right.sized) = (self.mixed, self.sized);
+        right.states = each!(k => states[k].to_array());
+    }
+}
+
+impl Node {
+    /// The parts of a mixed node's noise, and of their own, that its children get.
+    #[inline(always)]
+    fn noise_parts(&self) -> [f32; 2] {
+        let is_together = self.loci.len() <= TOGETHER && self.gap_class() < GAPS - 1;
+        let correlation = if is_together { 1.0 } else { self.correlation };
+        [((1.0 + correlation) / 2.0).sqrt(), ((1.0 - correlation) / 2.0).sqrt()]
     }
 }
 
@@ -169,57 +174,49 @@ impl Drawer {
     /// Makes those of the `which`th tree. All its blocks visit a node together, and share the work on it.
     #[simd]
     fn descend<S: Simd>(&mut self, simd: S, forest: &Forest, which: usize, target: &mut Target) {
-        let &mut Target { stream, first, before, row, count, words, ref mut maxima, ref mut draws } = target;
-        let (prior, (tree, _), zero) = (forest.prior, &forest.trees[which], f32x16::splat(simd, 0.0));
+        let &mut Target { stream, first, before, moments, row, count, words, ref mut maxima, ref mut draws } =
+            target;
+        let (prior, (tree, _)) = (forest.prior, &forest.trees[which]);
         let (loci, blocks) = (tree.loci(), Vec::from_iter((which..words.len()).step_by(forest.trees.len())));
-        let cells = |block: usize| block * ROW..count.min((block + 1) * ROW);
+        let sizes = f32x16::load_array_ref(simd, &SIZES);
         self.normals.resize(BATCH * blocks.len(), Row::ZERO);
         self.frames.clear();
         for &block in &blocks {
-            words[block].normals(
-                simd,
-                stream,
-                &mut Slots::consecutive(ROOTS, &mut self.normals[..1]),
-                |_| 1.0,
-            );
-            self.frames.push(Frame {
-                values: self.normals[0],
-                mixed: u64::MAX >> (ROW - cells(block).len()),
-                ..Frame::EMPTY
-            });
+            let mut slots = Slots::consecutive(ROOTS, &mut self.normals[..1]);
+            words[block].normals(simd, stream, &mut slots, |_| 1.0);
+            self.frames.push(Frame { values: self.normals[0], ..Frame::MIXED });
         }
-        self.waiting.push(tree.nodes.len() - 1);
+        self.waiting.push((tree.nodes.len() - 1, true));
         // The joins whose noise is at hand start with this one. They are visited from the last to the first.
         let mut ready = usize::MAX;
-        while let Some(index) = self.waiting.pop() {
+        while let Some((index, was_mixed)) = self.waiting.pop() {
             let (node, start) = (&tree.nodes[index], self.waiting.len() * blocks.len());
             let wanted = before[usize::from(node.loci.end)] - before[usize::from(node.loci.start)];
             if wanted == 0 {
                 continue;
             }
             if self.frames.len() < start + 2 * blocks.len() {
-                self.frames.resize(start + 2 * blocks.len(), Frame::EMPTY);
+                self.frames.resize(start + 2 * blocks.len(), Frame::MIXED);
             }
-            let (frames, next) = self.frames[start..].split_at_mut(blocks.len());
-            if frames.iter().fold(0, |any, frame| any | frame.mixed) != 0 {
-                let null = Normal::new(node.mean.value, node.shrunk_mean(zero, prior));
-                for (frame, &block) in frames.iter_mut().zip(&blocks).filter(|(frame, _)| frame.mixed != 0) {
-                    let uniforms = words[block].uniforms(simd, stream, 2 * first + index);
-                    frame.choose(prior, (node, &tree.chances[index]), null, uniforms);
+            let ((frames, next), mut is_mixed) = (self.frames[start..].split_at_mut(blocks.len()), false);
+            if was_mixed {
+                let mean = Normal::new(node.mean.value, node.shrunk_mean(sizes, prior));
+                let sums = running(f32x16::load_array_ref(simd, &tree.chances[index]));
+                for (frame, &block) in frames.iter_mut().zip(&blocks) {
+                    if frame.has_mixed(simd) {
+                        frame.choose(sums, mean, words[block].uniforms(simd, stream, 2 * first + index));
+                        is_mixed |= frame.has_mixed(simd);
+                    }
                 }
             }
             if index < loci {
-                let (gain, start) = (1.0 / forest.moments.scale[index], (row + before[index]) * count);
-                let (factor, centre) = (forest.plain[index][2] * gain, forest.moments.mean[index] * gain);
+                let ([mean, scale], start) = (moments[before[index]], (row + before[index]) * count);
+                let gain = 1.0 / scale;
+                let (factor, centre) = (forest.plain[index][2] * gain, mean * gain);
                 for (frame, &block) in frames.iter().zip(&blocks) {
-                    let (values, mut largest, cells) =
-                        (frame.values.load(simd), maxima[block].load(simd), cells(block));
-                    put(
-                        each!(k => values[k].mul_add_precise(factor, -centre)),
-                        start + cells.start..start + cells.end,
-                        &mut largest,
-                        draws,
-                    );
+                    let (values, mut largest) = (frame.values.load(simd), maxima[block].load(simd));
+                    let cells = start + block * ROW..start + count.min((block + 1) * ROW);
+                    put(each!(k => fma(values[k], factor, -centre)), cells, &mut largest, draws);
                     maxima[block].store(largest);
                 }
                 continue;
@@ -235,22 +232,16 @@ impl Drawer {
                 };
                 ready = join + 1 - run.min(BATCH);
                 for (rows, &block) in self.normals.chunks_mut(BATCH).zip(&blocks) {
-                    words[block].normals(
-                        simd,
-                        stream,
-                        &mut Slots::consecutive(first + ready, &mut rows[..=join - ready]),
-                        |_| 1.0,
-                    );
+                    let mut slots = Slots::consecutive(first + ready, &mut rows[..=join - ready]);
+                    words[block].normals(simd, stream, &mut slots, |_| 1.0);
                 }
             }
-            let is_together = node.loci.len() <= TOGETHER && node.gap_class() < GAPS - 1;
-            let correlation = if is_together { 1.0 } else { node.correlation };
-            let parts = [((1.0 + correlation) / 2.0).sqrt(), ((1.0 - correlation) / 2.0).sqrt()];
-            let null = Normal::new(node.detail.value, node.shrunk_detail(zero, prior));
+            let detail = (Normal::new(node.detail.value, node.shrunk_detail(sizes, prior)), node.share);
+            let parts = is_mixed.then(|| node.noise_parts());
             for (block, (frame, right)) in frames.iter_mut().zip(next).enumerate() {
-                frame.split(right, prior, node, (null, parts), &self.normals[block * BATCH + join - ready]);
+                frame.split(right, detail, parts, &self.normals[block * BATCH + join - ready]);
             }
-            self.waiting.extend(node.children.map(usize::from));
+            self.waiting.extend(node.children.map(|child| (usize::from(child), is_mixed)));
         }
     }
 }

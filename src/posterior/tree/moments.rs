@@ -8,13 +8,8 @@ use crate::numeric::simd::Lanes;
 
 /// The posterior of consecutive loci.
 #[derive(Debug, Default)]
-pub struct Moments {
-    /// Each one's mean.
-    pub mean: Vec<f32>,
-    /// The scale of its band: its sd, widened by its plain standard error as far as it may be null. The rare
-    /// large draws of such loci would otherwise set every band's width.
-    pub scale: Vec<f32>,
-    /// Its chance of being null, and the two moments of its shift from the plain estimate.
+pub(super) struct Moments {
+    /// Each one's chance of being null, and the two moments of its shift from the plain estimate.
     sums: Vec<[f32; 3]>,
     /// The nodes that are yet to be visited, each with those three for every state.
     waiting: Vec<(usize, [Lanes; 3])>,
@@ -85,14 +80,14 @@ impl Moments {
         }
     }
 
-    /// Turns the sums into effects, given each locus's `plain` estimate, standard error and unit.
-    pub(super) fn finish(&mut self, plain: &[[f32; 3]]) {
-        self.mean.clear();
-        self.scale.clear();
-        for (&[null, shift, square], &[estimate, error, unit]) in self.sums.iter().zip(plain) {
-            self.mean.push(estimate + shift * unit);
+    /// Each locus's mean and the scale of its band, given its `plain` estimate, standard error and unit.
+    ///
+    /// The scale is its sd, widened by its plain standard error as far as it may be null. The rare large
+    /// draws of such loci would otherwise set every band's width.
+    pub(super) fn finish(&self, plain: &[[f32; 3]]) -> impl Iterator<Item = [f32; 2]> {
+        self.sums.iter().zip(plain).map(|(&[null, shift, square], &[estimate, error, unit])| {
             let variance = (square - shift * shift).max(1e-3 * square) * unit * unit;
-            self.scale.push((variance + null.sqrt() * error * error).sqrt());
-        }
+            [estimate + shift * unit, (variance + null.sqrt() * error * error).sqrt()]
+        })
     }
 }

@@ -197,7 +197,7 @@ function drawRegion(packed, figures, level, heading, { width, marked, shaded }) 
       [`${cover} pointwise`, palette.grey, 4, 11, 0.42],
       ["each locus alone", palette.grey, 0.1, 5],
     ]);
-    y = drawing.panel(130, "Difference", axis(view.differences));
+    y = drawing.panel(130, figures.titles[2], axis(view.differences));
     zero(view.differences, y);
     const dot = (own, bin) => (own === null ? [] : shape("circle", { cx: xs[bin], cy: y(own), r: 1.75 }));
     drawing.add("g", { fill: palette.grey }, ...view.diff.flatMap(dot));
