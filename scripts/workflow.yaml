@@ -12,7 +12,7 @@ matrix: null              # instead of a `path` column in the sheet
 
 # More options for each command, one word to an item, as in [--min-coverage, 5].
 import_options: []
-run_options: []           # --fdr and --delta belong here, where the fit jobs share their work
+run_options: []           # --keep, --cell-types and the like; and --fdr and --delta, whose work the fit jobs share
 call_options: []
 
 import_shards: 4          # jobs that parse the samples' files

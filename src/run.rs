@@ -95,7 +95,7 @@ pub struct Run {
     annotation: OnceLock<Annotation>,
     /// Whether the folder has yet to keep it.
     annotation_is_new: bool,
-    /// Whether the caller has yet to hear the warnings of its preparation.
+    /// Whether another process prepared it, so that the caller has yet to hear its warnings.
     is_reopened: bool,
     /// The time that this process has spent on each stage.
     seconds: Mutex<BTreeMap<String, f64>>,

@@ -39,29 +39,42 @@ impl DrawCounts {
 /// A candidate region's loci, the chance that a relabelling has any as strong, and its q-value.
 pub type Surrounding = (Range<usize>, f64, f64);
 
-/// What must confirm a locus that the draws flag.
+/// What the relabellings say of single loci, under a posterior that smooths nothing.
 #[derive(Debug, Clone)]
-pub enum Support {
-    /// For a plain posterior, its own statistics.
-    Own {
-        /// The calibration of the size of z.
-        family_wise: Calibration,
-        /// That of its excess over δ.
-        beyond_delta: Calibration,
-    },
-    /// For a posterior that rests on its neighbours, a region that holds it. Each list is in genome order.
-    Regions(Vec<Vec<Surrounding>>),
+pub struct OwnSupport {
+    /// The calibration of the size of z.
+    pub family_wise: Calibration,
+    /// That of its excess over δ.
+    pub beyond_delta: Calibration,
 }
 
-/// What the relabellings say of the lists of loci.
+/// What the relabellings say of the lists of loci. Whatever rests on a locus's neighbours must be confirmed by a
+/// region that holds it, whose test allows for the noise that they share.
 #[derive(Debug, Clone)]
 pub struct Relabelled {
-    /// Of SimBaS and the Bayesian FDR.
-    pub draws: Support,
-    /// Of LIS.
+    /// The candidates of each kind, in genome order.
+    pub regions: Vec<Vec<Surrounding>>,
+    /// What confirms SimBaS and the Bayesian FDR, if the regions do not.
+    pub own: Option<OwnSupport>,
+    /// The calibration of LIS.
     pub lis: Calibration,
     /// The least q-value, from the global test.
     pub floor: f64,
+}
+
+impl Relabelled {
+    /// For each of some loci, the least chance and q-value of a region that holds it.
+    fn surroundings(&self, loci: Range<usize>) -> Vec<(f64, f64)> {
+        let mut support = vec![(1.0_f64, 1.0_f64); loci.len()];
+        for list in &self.regions {
+            let later = &list[list.partition_point(|own| own.0.end <= loci.start)..];
+            for (inside, any, q) in later.iter().take_while(|own| own.0.start < loci.end) {
+                let inside = inside.start.saturating_sub(loci.start)..inside.end.min(loci.end) - loci.start;
+                support[inside].iter_mut().for_each(|own| *own = (own.0.min(any.max(*q)), own.1.min(*q)));
+            }
+        }
+        support
+    }
 }
 
 /// The genome-wide rankings of the loci.
@@ -76,46 +89,26 @@ pub struct LocusLists {
 }
 
 impl LocusLists {
-    /// A locus's q-value in the list by LIS. Two estimates add up: the relabellings see whole false
-    /// stretches, and only the HMM sees the false loci at the edges of true ones.
-    pub fn lis_q(&self, lis: f32) -> f64 {
-        let own = self.lis.q(step_up::round(lis));
-        let with =
-            |null: &Relabelled| q_value(own, (own + null.lis.q(lis_strength(lis))).min(1.0), null.floor);
-        self.relabelled.as_ref().map_or(own, with)
-    }
-
-    /// Calibrates the bands' SimBaS and the published q-values of the Bayesian FDR at some `loci`, given the
-    /// size of each one's z and its excess over δ.
+    /// Calibrates the bands' SimBaS and the published q-values of the Bayesian FDR at some `loci`, and gives
+    /// their q-values by `lis`. The size of each one's z and its excess over δ serve only an [`OwnSupport`].
     pub fn calibrate(
         &self,
         loci: Range<usize>,
         [simbas, bfdr_q]: [&mut [f64]; 2],
-        [sizes, excesses]: [&[f32]; 2],
-    ) {
-        let Some(null) = &self.relabelled else { return };
-        let mut support = vec![(1.0_f64, 1.0_f64); loci.len()];
-        match &null.draws {
-            Support::Own { family_wise, beyond_delta } => {
-                for ((own, &size), &excess) in support.iter_mut().zip(sizes).zip(excesses) {
-                    *own = (family_wise.q(size), beyond_delta.q(excess));
-                }
-            }
-            Support::Regions(lists) => {
-                let near = lists.iter().flat_map(|list| {
-                    list[list.partition_point(|own| own.0.end <= loci.start)..]
-                        .iter()
-                        .take_while(|own| own.0.start < loci.end)
-                });
-                for (inside, any, q) in near {
-                    let inside =
-                        inside.start.saturating_sub(loci.start)..inside.end.min(loci.end) - loci.start;
-                    support[inside].iter_mut().for_each(|own| *own = (own.0.min(any.max(*q)), own.1.min(*q)));
-                }
-            }
+        [lis, sizes, excesses]: [&[f32]; 3],
+    ) -> Vec<f64> {
+        let mut lis_q: Vec<_> = lis.iter().map(|&lis| self.lis.q(step_up::round(lis))).collect();
+        let Some(null) = &self.relabelled else { return lis_q };
+        for (row, around) in null.surroundings(loci).into_iter().enumerate() {
+            let own = |own: &OwnSupport| (own.family_wise.q(sizes[row]), own.beyond_delta.q(excesses[row]));
+            let (any, q) = null.own.as_ref().map_or(around, own);
+            simbas[row] = q_value(simbas[row], any, null.floor);
+            bfdr_q[row] = q_value(bfdr_q[row], q, null.floor);
+            // Two estimates add up: the relabellings see whole false stretches, and only the HMM sees the
+            // false loci at the edges of true ones.
+            let both = (lis_q[row] + null.lis.q(lis_strength(lis[row]))).min(1.0);
+            lis_q[row] = q_value(both, around.1, null.floor);
         }
-        for ((simbas, bfdr_q), (any, q)) in simbas.iter_mut().zip(bfdr_q).zip(support) {
-            (*simbas, *bfdr_q) = (q_value(*simbas, any, null.floor), q_value(*bfdr_q, q, null.floor));
-        }
+        lis_q
     }
 }

@@ -230,11 +230,11 @@ fn scan_contig(
         cut(0..labellings.len() * tested, tested).map(of_labelling).collect()
     };
     let mut observed = candidates(std::slice::from_ref(&units.relabelling.truth), true).concat();
+    let (cover, mut nulls) = (cover(&observed, bins.count()), NullRegions::default());
     let is_small = |own: &&mut Candidate| own.places.len() * bins.size < SMALL_BLOCK;
     for Candidate { places, score, track, .. } in observed.iter_mut().filter(is_small) {
         *score *= share_left(&bins.profiles[*track], places, tested, BLOCK_SPARED.0.div_ceil(bins.size));
     }
-    let (cover, mut nulls) = (cover(&observed, bins.count()), NullRegions::default());
     for round in rounds {
         let labellings = units.relabelling.draw(round, usize::MAX - contig);
         let found =

@@ -15,7 +15,7 @@ use super::spread::confirmed;
 use super::windows::score;
 use super::{BLOCK_LOCI, Region};
 use crate::calibration::bands::Bands;
-use crate::calibration::lists::{LARGEST_LIS, LocusLists, Relabelled, Support, lis_strength};
+use crate::calibration::lists::{LARGEST_LIS, LocusLists, OwnSupport, Relabelled, lis_strength};
 use crate::calibration::step_up::Ranking;
 use crate::calibration::tally::Tally;
 use crate::design::Labellings;
@@ -63,39 +63,35 @@ impl NullLoci {
 }
 
 impl Scanner<'_> {
-    /// The `focal` candidates of any size and the blocks, as they confirm the loci in them.
-    pub fn surroundings(&self, plan: &FocalPlan, focal: &RegionList) -> Support {
-        let loci = self.units.study.genome.loci();
-        let list = |regions: &[Region], places: usize| {
-            regions.iter().map(|own| (own.loci.clone(), own.p * places as f64, own.q)).collect()
-        };
-        Support::Regions(vec![list(&focal.regions, loci), list(&plan.blocks.candidates, loci / BLOCK_LOCI)])
-    }
-
-    /// The calibrated lists of loci, from the published `bands` and ranking of `lis`, and the global p-value.
-    /// Without the regions `around` them, the loci's own statistics confirm what the draws flag.
+    /// The calibrated lists of loci, from the published `bands` and ranking of `lis`, and from the blocks and the
+    /// `focal` candidates of any size. Unless the posterior `is_smoothed`, the loci's own statistics confirm it.
     pub fn locus_lists(
         &self,
         nulls: &NullLoci,
-        (bands, around): (Bands, Option<Support>),
+        (bands, is_smoothed): (Bands, bool),
         lis: &Ranking,
-        floor: f64,
+        (plan, focal): (&FocalPlan, &RegionList),
     ) -> LocusLists {
         let (shuffles, rotations) = self.units.relabelling.tracks(self.rounds().0);
         let tracks = shuffles + rotations;
         let counted = if self.units.relabelling.counts_rotations() { tracks } else { shuffles };
-        let (draws, least) = match around {
-            Some(around) => (around, z_from_ln_p(libm::log(self.level / LEAST_PLACES)) as f32),
-            None => {
-                let family_wise = nulls.maxima.family_wise(tracks);
-                // The relabellings' critical z, as a multiple of the sd of a typical locus's t.
-                let df = self.units.residual_df() + self.priors.variances[0][0].df;
-                let z = family_wise.threshold(self.level).filter(|_| self.units.tested() == 1);
-                let least = z.map_or(0.0, |z| t_from_z(z.into(), df.into()) as f32 / tail_and_sd(df).1);
-                (Support::Own { family_wise, beyond_delta: nulls.excess.calibrate(counted, tracks) }, least)
-            }
+        let (own, least) = if is_smoothed {
+            (None, z_from_ln_p(libm::log(self.level / LEAST_PLACES)) as f32)
+        } else {
+            let family_wise = nulls.maxima.family_wise(tracks);
+            // The relabellings' critical z, as a multiple of the sd of a typical locus's t.
+            let df = self.units.residual_df() + self.priors.variances[0][0].df;
+            let z = family_wise.threshold(self.level).filter(|_| self.units.tested() == 1);
+            let least = z.map_or(0.0, |z| t_from_z(z.into(), df.into()) as f32 / tail_and_sd(df).1);
+            (Some(OwnSupport { family_wise, beyond_delta: nulls.excess.calibrate(counted, tracks) }), least)
         };
-        let relabelled = Some(Relabelled { draws, lis: nulls.lis.calibrate(counted, tracks), floor });
+        let loci = self.units.study.genome.loci();
+        let list = |regions: &[Region], places: usize| {
+            regions.iter().map(|own| (own.loci.clone(), own.p * places as f64, own.q)).collect()
+        };
+        let regions = vec![list(&focal.regions, loci), list(&plan.blocks.candidates, loci / BLOCK_LOCI)];
+        let (by_lis, floor) = (nulls.lis.calibrate(counted, tracks), focal.test.p);
+        let relabelled = Some(Relabelled { regions, own, lis: by_lis, floor });
         LocusLists { bands: bands.widened(least, self.level), lis: lis.q_values(), relabelled }
     }
 }

@@ -138,10 +138,8 @@ impl Lists for CalibratedLists {
         let (scanner, (scanned, lis)) = (scan.scanner()?, scan.merge()?);
         let everywhere =
             scanner.focal_regions(&scan.plan.focal, 1, Some((scanned.candidates, scanned.nulls)))?;
-        let (bands, floor) = (Bands::new(draws.archive.maxima()), everywhere.test.p);
-        let around =
-            test.plan.priors.tree.as_ref().map(|_| scanner.surroundings(&scan.plan.focal, &everywhere));
-        let loci = scanner.locus_lists(&scanned.null_loci, (bands, around), &lis, floor);
+        let bands = (Bands::new(draws.archive.maxima()), test.plan.priors.tree.is_some());
+        let loci = scanner.locus_lists(&scanned.null_loci, bands, &lis, (&scan.plan.focal, &everywhere));
         let list = match given {
             Some(given) => scanner.test_given(given)?,
             None => scanner.with_blocks(&scan.plan.focal, everywhere, draws.thresholds.min_loci())?,

@@ -73,7 +73,12 @@ impl<'a> Draws<'a> {
     /// Completes the archive of a test whose tiles are all fitted.
     pub fn finish(test: &'a Test, thresholds: &'a Thresholds) -> Result<Self> {
         let (mut extent, mut unsettled, mut is_answered) = (Extent::default(), 0, true);
+        let (layout, folder) = (test.layout(), test.folder.join(POSTERIOR));
         let read = |&tile: &usize| {
+            // A call reads few of the draws, but must not leave damaged ones beside a new summary.
+            if test.run.is_reopened {
+                layout.check_tile(&folder, tile)?;
+            }
             let fitted = test.fitted(tile)?;
             // Release 0.1.0 recorded neither of these.
             let unsettled = fitted.get::<u32>("unsettled").map_or(0, |count| count[0] as usize);
@@ -85,7 +90,7 @@ impl<'a> Draws<'a> {
             is_answered &= question == Some(thresholds.question());
             Ok(())
         })?;
-        let archive = test.layout().finish(&test.folder.join(POSTERIOR), extent)?;
+        let archive = layout.finish(&folder, extent)?;
         Ok(Self { test, thresholds, archive, unsettled, is_answered })
     }
 

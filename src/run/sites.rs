@@ -130,15 +130,9 @@ fn rows(
         margins().map(|(centre, scale)| lists.bands.simbas(centre.max(least).abs() / scale)).collect();
     let answers = called.drawn.answers(test, tile)?;
     let (prob_delta, mut bfdr_q) = called.drawn.beyond(&answers);
-    if lists.relabelled.is_some() {
-        lists.calibrate(
-            loci.clone(),
-            [&mut simbas, &mut bfdr_q],
-            ["size", "excess"].map(|name| scanned.get(name).unwrap_or_default()),
-        );
-    }
-    let lis = scanned.get::<f32>("lis")?;
-    let lis_q: Vec<f64> = lis.iter().map(|&lis| lists.lis_q(lis)).collect();
+    let (lis, [sizes, excesses]) =
+        (scanned.get::<f32>("lis")?, ["size", "excess"].map(|name| scanned.get(name).unwrap_or_default()));
+    let lis_q = lists.calibrate(loci.clone(), [&mut simbas, &mut bfdr_q], [lis, sizes, excesses]);
     let (bh_q, probes) = (adjusted.of_part(tile, z)?, test.study.probes(loci.clone())?);
 
     let names = mean_columns(test);

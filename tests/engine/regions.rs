@@ -71,6 +71,20 @@ fn a_focal_loss_in_the_only_methylated_loci_around_is_no_block() {
 }
 
 #[test]
+fn a_long_stretch_of_shared_noise_gives_no_loci_by_lis() {
+    // The samples' offsets happen to part the groups, though by less than they vary.
+    let offsets = [-0.12, -0.03, 0.01, 0.02, 0.03, 0.12];
+    let study = study(&[3, 3], 12_000, 1, |locus, group, sample, noise| match locus {
+        6000..7500 => 0.5 + offsets[sample] + 0.005 * noise,
+        _ => 0.4 + 0.15 * f64::from(group == 1 && locus % 200 < 12) + 0.05 * noise,
+    });
+    let run = study.run("run", |_| ());
+    let (lis, q) = (run.sites("lis"), run.sites("lis_q"));
+    assert!(mean(lis[6000..7500].iter().copied()) < 0.05, "the HMM is to be misled");
+    assert!(run.summary.calls.lis > 400 && q[6000..7500].iter().all(|&q| q > 0.05));
+}
+
+#[test]
 fn many_focal_regions_make_no_block() {
     let study = study(&[6, 6], 8000, 1, |locus, group, _, noise| {
         0.4 + 0.15 * f64::from(group == 1 && locus % 100 < 10) + 0.05 * noise

@@ -87,6 +87,27 @@ def test_killed_jobs_are_retried_and_changes_need_overwrite(binary: str, tmp_pat
     assert tables(tmp_path / "results/run") == tables(tmp_path / "changed") != tables(tmp_path / "single")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--cell-types=panel.csv --latent-factors=2 --drop=s3 --archive=compact",
+        "--variability --drop-incomplete",
+        "--no-replicates --keep=sample=s1,s2",
+    ],
+)
+def test_the_options_of_a_run_are_carried(options: str, binary: str, tmp_path: Path) -> None:
+    methwave(binary, tmp_path, "simulate", "--out=study", "--samples=14", "--loci=9000", "--contigs=2")
+    rows = [line.split("\t") for line in (tmp_path / "study/s1.cov").read_text().splitlines()[::20]]
+    panel = [f"{row[0]},{row[1]},{row[3]},{index % 100}\n" for index, row in enumerate(rows)]
+    (tmp_path / "panel.csv").write_text("".join(["chrom,pos,one,other\n", *panel]))
+    words = [*OPTIONS, *options.split()]
+    run = ["run", "--samples=study/samples.csv", "--design=~group", "--test=group", *words]
+    methwave(binary, tmp_path, *run, "--out=single")
+    config = {"methwave": binary, "design": "~group", "run_options": words}
+    assert_passes(snakemake(tmp_path, {**config, "import_shards": 2, "fit_shards": 2}))
+    assert tables(tmp_path / "results/run") == tables(tmp_path / "single")
+
+
 def test_text_in_the_config_stays_text(binary: str, tmp_path: Path) -> None:
     odd = 'it\'s $(touch ran) `touch ran`; & "more"'
     contrast = "{threads} $(touch ran) = -normal + tumour"

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::fixture::{Study, passed};
+use crate::fixture::{RUN, Study, passed};
 
 /// Runs every shard of a command at once.
 fn shards(study: &Study, line: &str, count: usize) {
@@ -104,4 +104,38 @@ fn the_spread_of_counts() {
 #[test]
 fn one_sample_against_one() {
     assert_same("--loci 9000 --contigs 30", "", "--design ~group --keep sample=s1,s2 --no-replicates");
+}
+
+#[test]
+fn a_compact_run_drops_what_its_table_repeats_and_is_called_again_as_any_other() {
+    let study = Study::finished();
+    study.pass(&format!("{RUN} --archive compact --out compact"));
+    let [tile, archived] = ["tiles/tile-000001.arrows", "posterior/tile-000001.parquet"];
+    let size = |run: &str| study.path(run).join(tile).metadata().unwrap().len();
+    assert!(size("compact") < size("out") / 20);
+
+    study.mark(&format!("compact/{archived}"));
+    for options in ["--min-loci 3", "--delta 0.1", "--fdr 0.01", ""] {
+        for run in ["out", "compact"] {
+            study.pass(&format!("call {run} {options}"));
+        }
+        assert_eq!(study.tables("compact"), study.tables("out"), "{options}");
+        assert!(size("compact") < size("out") / 4 && study.is_marked(&format!("compact/{archived}")));
+    }
+    std::fs::remove_file(study.path("compact/sites.parquet")).unwrap();
+    study.pass("call compact");
+    assert_eq!(study.tables("compact"), study.tables("out"));
+}
+
+#[test]
+fn a_compact_run_takes_no_values_from_another_runs_table() {
+    let study = Study::finished();
+    study.pass(&format!("{RUN} --archive compact --out compact"));
+    study.pass(&format!("{RUN} --seed 5 --out other"));
+    // The ledger comes along, so that the table passes for the run's own.
+    let ledger = study.read("compact/.methwave-files") + &study.read("other/.methwave-files");
+    study.write("compact/.methwave-files", &ledger);
+    std::fs::copy(study.path("other/sites.parquet"), study.path("compact/sites.parquet")).unwrap();
+    study.pass("call compact");
+    assert_eq!(study.tables("compact"), study.tables("out"));
 }

@@ -6,6 +6,9 @@ use fearless_simd_macros::simd;
 use super::{MIXED, NULL, SIZES, Tree, TreePrior};
 use crate::numeric::simd::Lanes;
 
+/// What a null locus's squared scale gains, over the sum of its squared standard error and unit.
+const NULL_WIDTH: f32 = 0.7;
+
 /// The posterior of consecutive loci.
 #[derive(Debug, Default)]
 pub(super) struct Moments {
@@ -82,12 +85,15 @@ impl Moments {
 
     /// Each locus's mean and the scale of its band, given its `plain` estimate, standard error and unit.
     ///
-    /// The scale is its sd, widened by its plain standard error as far as it may be null. The rare large
-    /// draws of such loci would otherwise set every band's width.
+    /// The scale is its sd, widened as far as it may be null. The rare large draws of such loci, from their own
+    /// noise or from their neighbours' states, would otherwise set every band's width.
     pub(super) fn finish(&self, plain: &[[f32; 3]]) -> impl Iterator<Item = [f32; 2]> {
         self.sums.iter().zip(plain).map(|(&[null, shift, square], &[estimate, error, unit])| {
             let variance = (square - shift * shift).max(1e-3 * square) * unit * unit;
-            [estimate + shift * unit, (variance + null.sqrt() * error * error).sqrt()]
+            [
+                estimate + shift * unit,
+                (variance + null.sqrt() * NULL_WIDTH * (error * error + unit * unit)).sqrt(),
+            ]
         })
     }
 }
