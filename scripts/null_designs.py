@@ -133,6 +133,7 @@ DESIGNS: dict[str, tuple[str, str, Callable[[Pool], Any]]] = {
     "repeated-interaction": ("~ x * time + (1|subject)", "x:time", repeated_interaction),
     "unequal-groups": ("~ x", "x", lambda pool: pool.take(19, x=levels(16, 3))),
     "two-against-two": ("~ x", "x", lambda pool: pool.take(4, x=levels(2, 2))),
+    "three-small-groups": ("~ x", "x", lambda pool: pool.take(9, x=levels(3, 3, 3))),
     "three-groups": ("~ x", "x", lambda pool: pool.take(15, x=levels(4, 5, 6))),
     "crossed-batch": ("~ x + (1|subject) + (1|batch)", "x", crossed_batch),
 }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use contrast::{Comparison, Contrast};
 pub use labellings::{Labellings, Relabelling};
-pub use variable::{Factor, Values};
+pub use variable::{ColumnValues, Factor};
 
 use crate::error::{Result, refuse};
 use crate::input::sheet::Sheet;
@@ -66,7 +66,7 @@ pub struct DesignSettings {
 pub struct DesignData {
     /// The samples' names.
     pub samples: Vec<String>,
-    values: Vec<Values>,
+    values: Vec<ColumnValues>,
     variance_groups: Option<Factor>,
     /// Estimated columns, which get main effects beside the formula's terms.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -89,7 +89,7 @@ pub struct RandomEffect {
 pub struct Design {
     formula: Formula,
     /// The values of each of the formula's variables.
-    values: Vec<Values>,
+    values: Vec<ColumnValues>,
     /// How many of them the user's formula names.
     named: usize,
     columns: Vec<Regressor>,
@@ -178,15 +178,15 @@ impl Design {
 
     /// How each variable was read, in words.
     pub fn describe(&self) -> String {
-        let describe = |(variable, values): (String, &Values)| match values {
-            Values::Numbers(_) => format!("{variable} (continuous)"),
-            Values::Levels(factor) => format!("{variable} ({} levels)", factor.levels.len()),
+        let describe = |(variable, values): (String, &ColumnValues)| match values {
+            ColumnValues::Numbers(_) => format!("{variable} (continuous)"),
+            ColumnValues::Levels(factor) => format!("{variable} ({} levels)", factor.levels.len()),
         };
         self.variables().map(describe).collect::<Vec<_>>().join(", ")
     }
 
     /// Each variable's name, and its value for each sample: a number, or the index of a level.
-    pub fn variables(&self) -> impl Iterator<Item = (String, &Values)> {
+    pub fn variables(&self) -> impl Iterator<Item = (String, &ColumnValues)> {
         self.formula.variables.iter().map(ToString::to_string).zip(&self.values)
     }
 
@@ -244,7 +244,7 @@ impl Design {
 }
 
 /// Turns the one random intercept into a fixed effect, which is the analysis of paired differences.
-fn fix_pairs(formula: &mut Formula, values: &[Values]) -> Result<()> {
+fn fix_pairs(formula: &mut Formula, values: &[ColumnValues]) -> Result<()> {
     let pairs = match &formula.random[..] {
         [term] if term.effects == [Term::new()] && term.grouping.len() == 1 => {
             values[term.grouping[0]].factor()

@@ -87,7 +87,11 @@ impl Finished<'_> {
     /// What a negative and a positive difference mean, as in "regions are …".
     fn directions(&self) -> [String; 2] {
         match self.contrast.raised_group.and_then(|group| self.contrast.groups.get(group)) {
-            Some(group) => ["lower", "higher"].map(|word| format!("{word} in {}", group.name)),
+            Some(group) => {
+                let is_spread = self.summary.settings.design.variability;
+                let words = if is_spread { ["less varied", "more varied"] } else { ["lower", "higher"] };
+                words.map(|word| format!("{word} in {}", group.name))
+            }
             None if self.is_plain_slope() => ["falling", "rising"].map(Into::into),
             None => ["negative", "positive"].map(Into::into),
         }

@@ -60,19 +60,20 @@ impl Design {
         })
     }
 
-    /// The columns that none of these contrasts tests, with the groupings within which they all vary, and then
-    /// the tested ones.
-    pub(crate) fn protecting(&self, contrasts: &[Contrast]) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
+    /// The columns that none of these contrasts tests; those with the groupings within which the tested ones all
+    /// vary; and the tested ones.
+    pub(crate) fn protecting(&self, contrasts: &[Contrast]) -> [Vec<Vec<f64>>; 3] {
         let directions = Basis::spanning(contrasts.iter().flat_map(|contrast| &contrast.directions));
-        let (mut others, tested) = self.split_along(&directions.vectors);
+        let (others, tested) = self.split_along(&directions.vectors);
+        let mut grouped = others.clone();
         for levels in self.groupings() {
-            let wider = Basis::spanning(others.iter().chain(&levels));
+            let wider = Basis::spanning(grouped.iter().chain(&levels));
             let whole = Basis::spanning(wider.vectors.iter().chain(&tested));
             if whole.rank() == wider.rank() + tested.len() && whole.rank() < self.samples {
-                others = wider.vectors;
+                grouped = wider.vectors;
             }
         }
-        (others, tested)
+        [others, grouped, tested]
     }
 
     /// The share of each of some variables that the tested term explains, both freed of the other terms.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::formula::Function;
-use super::{Contrast, Design, Values};
+use super::{ColumnValues, Contrast, Design};
 use crate::error::{Result, refuse};
 use crate::input::sheet::Sheet;
 use crate::numeric::linear::{Basis, dot};
@@ -112,12 +112,12 @@ impl Design {
                     && self.formula.fixed.iter().any(|term| term.contains(index))
             });
         let texts = fixed.filter_map(|(_, (name, values))| match values {
-            Values::Levels(factor) if quantities(factor.levels.iter().map(String::as_str)) > 2 => Some(format!(
+            ColumnValues::Levels(factor) if quantities(factor.levels.iter().map(String::as_str)) > 2 => Some(format!(
                 "{name} has numbers with units, and is fitted as {} unordered levels. Remove the units to fit a \
                  slope, or write factor({name})",
                 factor.levels.len()
             )),
-            Values::Numbers(numbers) if names_labels(&name.name) && numbers.iter().all(|x| x.fract() == 0.0) => {
+            ColumnValues::Numbers(numbers) if names_labels(&name.name) && numbers.iter().all(|x| x.fract() == 0.0) => {
                 Some(format!(
                     "{name} is fitted as a slope. If its numbers are labels, write factor({name}) or (1|{name}); \
                      if not, I({name})"

@@ -11,7 +11,7 @@ use rand::rngs::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 use super::space::Space;
-use crate::numeric::linear::dot;
+use crate::numeric::linear::{Basis, dot};
 use crate::numeric::simd::ROW;
 
 /// The null labellings in a round. With the true one they fill a row of vectors.
@@ -170,7 +170,8 @@ impl Relabelling {
         self.truth.iter().map(scale).collect()
     }
 
-    /// Up to so many shuffles that differ from each other and from the true labelling.
+    /// Up to so many shuffles that differ from each other, and in every direction from the true labelling. One that
+    /// leaves a group in place would keep all of that group's difference from the rest.
     fn distinct_shuffles(&self, wanted: usize, random: &mut ChaCha8Rng) -> Vec<Labelling> {
         let (units, strata) = (self.units.len(), self.space.strata());
         // Labellings that span the same directions hold the same share of any vector.
@@ -179,6 +180,9 @@ impl Relabelling {
             (own.iter().map(|axis| dot(axis, &probe).powi(2)).sum::<f64>().sqrt() * 1e8) as u64
         };
         let (mut seen, mut source) = (HashSet::from([mark(&self.truth)]), Vec::from_iter(0..units));
+        let most = self.space.dimension().min(2 * self.truth.len());
+        let is_apart =
+            |own: &Labelling| own.len() == 1 || Basis::spanning(own.iter().chain(&self.truth)).rank() == most;
         let shuffle = |_| {
             let shuffled = if let Some(groups) = &self.flip_of {
                 self.scaled(
@@ -193,7 +197,7 @@ impl Relabelling {
                 }
                 self.truth.iter().map(|column| source.iter().map(|&unit| column[unit]).collect()).collect()
             };
-            self.space.directions(&shuffled).filter(|new| seen.insert(mark(new)))
+            self.space.directions(&shuffled).filter(|new| seen.insert(mark(new)) && is_apart(new))
         };
         (0..20 * wanted.max(ROUND)).filter_map(shuffle).take(wanted).collect()
     }

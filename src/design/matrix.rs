@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::curve::Curve;
 use super::formula::{Formula, Function, Term};
-use super::variable::Values;
+use super::variable::ColumnValues;
 use crate::error::{Result, refuse};
 use crate::numeric::linear::{Basis, dot, least_squares};
 
@@ -40,12 +40,12 @@ impl Regressor {
         self.parts.iter().map(part).product::<f64>() - self.centre
     }
 
-    pub fn values(&self, values: &[Values], samples: usize) -> Vec<f64> {
+    pub fn values(&self, values: &[ColumnValues], samples: usize) -> Vec<f64> {
         (0..samples).map(|sample| self.at(|variable| values[variable].at(sample))).collect()
     }
 
     /// R's name for the column; empty for the intercept.
-    pub fn name(&self, formula: &Formula, values: &[Values]) -> String {
+    pub fn name(&self, formula: &Formula, values: &[ColumnValues]) -> String {
         let part = |(variable, part): &(usize, Part)| match (part, values[*variable].factor()) {
             (Part::Level(level), Some(factor)) => {
                 format!("{}{}", formula.variables[*variable], factor.levels[*level])
@@ -62,10 +62,10 @@ impl Regressor {
 }
 
 /// Every part of a variable.
-fn parts(formula: &Formula, values: &[Values], variable: usize) -> Result<Vec<Part>> {
+fn parts(formula: &Formula, values: &[ColumnValues], variable: usize) -> Result<Vec<Part>> {
     Ok(match (&values[variable], &formula.variables[variable].function) {
-        (Values::Levels(factor), _) => (0..factor.levels.len()).map(Part::Level).collect(),
-        (Values::Numbers(numbers), &Function::Curve(_, shape, degrees)) => {
+        (ColumnValues::Levels(factor), _) => (0..factor.levels.len()).map(Part::Level).collect(),
+        (ColumnValues::Numbers(numbers), &Function::Curve(_, shape, degrees)) => {
             let Some(curve) = Curve::new(shape, degrees, numbers).map(Arc::new) else {
                 refuse!(
                     "{} has too few distinct values for so many columns; lower the number",
@@ -83,7 +83,7 @@ fn parts(formula: &Formula, values: &[Values], variable: usize) -> Result<Vec<Pa
 pub(super) fn columns(
     formula: &Formula,
     terms: &[Term],
-    values: &[Values],
+    values: &[ColumnValues],
     centred: bool,
 ) -> Result<Vec<Regressor>> {
     let mut has_constant = terms.contains(&Term::new());
@@ -123,7 +123,7 @@ pub(super) fn columns(
 /// redundancy is confounding, and is refused.
 pub(super) fn independent_columns(
     formula: &Formula,
-    values: &[Values],
+    values: &[ColumnValues],
     samples: usize,
 ) -> Result<Vec<Regressor>> {
     let all = columns(formula, &formula.fixed, values, true)?;

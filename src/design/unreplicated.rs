@@ -1,21 +1,21 @@
 //! One sample against one.
 
 use super::formula::Formula;
-use super::{Contrast, Design, Values};
+use super::{ColumnValues, Contrast, Design};
 use crate::error::{Result, refuse};
 
 /// What a refusal for want of replicates offers.
 pub(super) const REMEDY: &str = "To compare just two samples by their reads, add --no-replicates";
 
 /// Refuses any design but one factor in two samples.
-pub(super) fn check(formula: &Formula, values: &[Values], samples: usize) -> Result<()> {
+pub(super) fn check(formula: &Formula, values: &[ColumnValues], samples: usize) -> Result<()> {
     if samples != 2 {
         refuse!(
             "--no-replicates compares one sample with one, but there are {samples}; choose two with --keep or --drop, \
              or leave the option out to use the replicates"
         );
     }
-    if !matches!(values, [Values::Levels(_)]) || !formula.random.is_empty() {
+    if !matches!(values, [ColumnValues::Levels(_)]) || !formula.random.is_empty() {
         refuse!(
             "--no-replicates needs a design of one column that tells the two samples apart, such as '~ group'"
         );
@@ -34,8 +34,8 @@ impl Design {
         design.fixed.iter_mut().for_each(|column| repeat(column, copies));
         for values in &mut design.values {
             match values {
-                Values::Levels(factor) => repeat(&mut factor.codes, copies),
-                Values::Numbers(numbers) => repeat(numbers, copies),
+                ColumnValues::Levels(factor) => repeat(&mut factor.codes, copies),
+                ColumnValues::Numbers(numbers) => repeat(numbers, copies),
             }
         }
         for group in &mut contrast.groups {

@@ -105,20 +105,25 @@ pub(super) fn find<T: AsRef<str>>(names: &[T], wanted: &str) -> Option<usize> {
 }
 
 fn constant(column: &str, sheet: &Sheet) -> Error {
-    Error::input(sheet.path(), format!("every sample has the same '{column}'; remove it from the design"))
+    Error::input(
+        sheet.path(),
+        format!(
+            "every sample has the same '{column}'; remove it from the design, or name a column that differs"
+        ),
+    )
 }
 
 /// A variable's value for each sample.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Values {
+pub enum ColumnValues {
     /// A factor.
     Levels(Factor),
     /// A continuous variable.
     Numbers(Vec<f64>),
 }
 
-impl Values {
+impl ColumnValues {
     pub(super) fn factor(&self) -> Option<&Factor> {
         match self {
             Self::Levels(factor) => Some(factor),
@@ -175,14 +180,14 @@ impl Values {
 }
 
 /// Reads each of the formula's variables, and applies the `--reference` options.
-pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> Result<Vec<Values>> {
+pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> Result<Vec<ColumnValues>> {
     let mut all = Vec::new();
     for (index, variable) in formula.variables.iter().enumerate() {
         let mut effects = formula.fixed.iter().chain(formula.random.iter().flat_map(|term| &term.effects));
         let (column, is_effect) = (&variable.column, effects.any(|term| term.contains(&index)));
         all.push(match &variable.function {
             Function::None if is_effect => plain(column, sheet)?,
-            Function::None | Function::Factor => Values::Levels(Factor::read(column, sheet)?),
+            Function::None | Function::Factor => ColumnValues::Levels(Factor::read(column, sheet)?),
             Function::Computed(arithmetic) | Function::Curve(arithmetic, ..) => {
                 computed(variable, arithmetic, sheet)?
             }
@@ -195,7 +200,7 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
         else {
             refuse!("--reference '{reference}' must be COLUMN=LEVEL, as in group=normal");
         };
-        let Some(Values::Levels(factor)) = find(&names, column).map(|index| &mut all[index]) else {
+        let Some(ColumnValues::Levels(factor)) = find(&names, column).map(|index| &mut all[index]) else {
             refuse!("--reference '{reference}': '{column}' is not a factor in --design");
         };
         match find(&factor.levels, level) {
@@ -209,8 +214,8 @@ pub(super) fn read(formula: &Formula, references: &[String], sheet: &Sheet) -> R
 }
 
 /// A column whose cells decide its type.
-fn plain(column: &str, sheet: &Sheet) -> Result<Values> {
-    let as_factor = || Factor::read(column, sheet).map(Values::Levels);
+fn plain(column: &str, sheet: &Sheet) -> Result<ColumnValues> {
+    let as_factor = || Factor::read(column, sheet).map(ColumnValues::Levels);
     let numbers = match sheet.declared_levels(column) {
         Some([_, ..]) => return as_factor(),
         Some([]) => None,
@@ -225,15 +230,15 @@ fn plain(column: &str, sheet: &Sheet) -> Result<Values> {
     let other =
         numbers.iter().position(|&number| number != numbers[0]).ok_or_else(|| constant(column, sheet))?;
     if numbers.iter().any(|number| ![numbers[0], numbers[other]].contains(number)) {
-        return Ok(Values::Numbers(numbers));
+        return Ok(ColumnValues::Numbers(numbers));
     }
     // A column of two numbers, such as 0 and 1, codes two groups.
     let cells = sheet.column(column)?;
     let labels = numbers.iter().map(|&number| cells[if number == numbers[0] { 0 } else { other }].to_owned());
-    Ok(Values::Levels(Factor::new(column.into(), &labels.collect::<Vec<_>>())))
+    Ok(ColumnValues::Levels(Factor::new(column.into(), &labels.collect::<Vec<_>>())))
 }
 
-fn computed(variable: &Variable, arithmetic: &Arithmetic, sheet: &Sheet) -> Result<Values> {
+fn computed(variable: &Variable, arithmetic: &Arithmetic, sheet: &Sheet) -> Result<ColumnValues> {
     let mut columns = HashMap::new();
     for column in arithmetic.columns() {
         let Some(numbers) = sheet.numbers(column)? else {
@@ -250,8 +255,8 @@ fn computed(variable: &Variable, arithmetic: &Arithmetic, sheet: &Sheet) -> Resu
         return Err(constant(&variable.name, sheet));
     }
     let Function::Computed(Arithmetic::Logical(_)) = variable.function else {
-        return Ok(Values::Numbers(numbers));
+        return Ok(ColumnValues::Numbers(numbers));
     };
     let labels: Vec<_> = numbers.iter().map(|&truth| ["FALSE", "TRUE"][truth as usize].to_owned()).collect();
-    Ok(Values::Levels(Factor::new(variable.name.clone(), &labels)))
+    Ok(ColumnValues::Levels(Factor::new(variable.name.clone(), &labels)))
 }

@@ -160,6 +160,12 @@ impl Selector {
         places
     }
 
+    /// Whether two candidates differ in much the same one of so many `tested` directions.
+    fn are_alike(&self, one: usize, other: u32, tested: usize) -> bool {
+        let [one, other] = [one, other as usize].map(|own| &self.directions[own * tested..][..tested]);
+        one.iter().zip(other).map(|(a, b)| a * b).sum::<f32>() > 0.5
+    }
+
     /// The candidates, by falling score of their best windows.
     pub fn select<G: Ground>(&mut self, hits: &mut [Hit], tracks: &[Track], mut ground: G) -> Vec<Candidate> {
         let (mut chosen, tested) = (Vec::<Candidate>::new(), tracks[0].rows.len());
@@ -192,12 +198,8 @@ impl Selector {
                     break;
                 }
             }
-            let (earlier, direction) = self.directions.split_at(chosen.len() * tested);
-            if ground.accepts(hit, places.clone(), direction) {
-                let is_alike = |&owner: &u32| {
-                    let other = earlier.chunks(tested).nth(owner as usize).unwrap_or_default();
-                    other.iter().zip(direction).map(|(a, b)| a * b).sum::<f32>() > 0.5
-                };
+            if ground.accepts(hit, places.clone(), &self.directions[chosen.len() * tested..]) {
+                let is_alike = |&owner: &u32| owner != FREE && self.are_alike(chosen.len(), owner, tested);
                 let sides = [
                     places.start.saturating_sub(2).max(bounds.start)..places.start,
                     places.end..(places.end + 2).min(bounds.end),
@@ -208,7 +210,15 @@ impl Selector {
                 chosen.push(Candidate { places, score: hit.score(), joins, track: hit.track as usize });
             }
         }
-        chosen.iter_mut().zip(&self.pooled).for_each(|(own, &pooled)| own.score += 2.0 * libm::logf(pooled));
+        for (index, (own, &pooled)) in chosen.iter_mut().zip(&self.pooled).enumerate() {
+            own.score += 2.0 * libm::logf(pooled);
+            // Nothing is joined across a candidate of another sign.
+            for (joins, next) in own.joins.iter_mut().zip([own.places.start.wrapping_sub(1), own.places.end])
+            {
+                *joins =
+                    *joins && (self.owners[next] == FREE || self.are_alike(index, self.owners[next], tested));
+            }
+        }
         chosen
     }
 }
@@ -263,6 +273,15 @@ mod tests {
     fn a_window_moves_to_the_edges_of_the_difference_within_its_bounds() {
         assert_eq!(select(&[(17..60, -1.0)], &[(30.0, 12..36)], 0..100)[0].places, 17..60);
         assert_eq!(select(&[(17..60, -1.0)], &[(30.0, 20..24)], 19..50)[0].places, 19..50);
+    }
+
+    #[test]
+    fn no_candidate_joins_across_one_of_the_other_sign() {
+        let levels = [(10..20, -1.0), (20..21, 20.0), (21..23, -1.0)];
+        for between in [40.0, 20.0, 8.0] {
+            let chosen = select(&levels, &[(30.0, 10..18), (between, 20..21), (9.0, 21..23)], 0..100);
+            assert!(chosen.len() == 3 && chosen.iter().all(|own| own.joins == [false; 2]), "{chosen:?}");
+        }
     }
 
     #[test]

@@ -38,14 +38,19 @@ pub fn section(test: &Finished, regions: &RegionList) -> Section {
     let summary = test.summary;
     let groups = summary.groups.iter().map(|(name, samples)| match name.as_str() {
         "" => words::counted(samples.len(), "sample", "samples"),
-        _ => format!("{} {name}", words::count(samples.len())),
+        _ => words::group(samples.len(), name),
     });
+    let adjusted = [
+        summary.cell_types.as_ref().map(|_| ", with cell types"),
+        summary.latent_factors.as_ref().filter(|own| !own.shares.is_empty()).map(|_| ", with latent factors"),
+    ];
     let context = format!(
-        "{} · {} on {} · {}",
+        "{} · {} on {} · {}{}",
         words::series(&groups.collect::<Vec<_>>(), 8),
         words::counted(summary.loci, "locus", "loci"),
         words::counted(summary.contigs, "contig", "contigs"),
-        summary.settings.design.design.trim()
+        summary.settings.design.design.trim(),
+        String::from_iter(adjusted.into_iter().flatten())
     );
     Section::new("", AnswerSection { test, context, finding: finding(test, regions), cards: cards(summary) })
 }
@@ -124,8 +129,9 @@ fn cards(summary: &Summary) -> Vec<(String, String)> {
         cards.push((
             format!("p = {}", words::rounded(calibration.regions.p, 2)),
             format!(
-                "global test: the regions against {} relabellings",
-                words::count(calibration.relabellings)
+                "global test: the regions against {} {}",
+                words::count(calibration.relabellings),
+                if summary.read_noise.is_some() { "resamplings" } else { "relabellings" }
             ),
         ));
     }

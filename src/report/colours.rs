@@ -1,7 +1,7 @@
 //! The colours of groups of samples.
 
 use super::{Finished, words};
-use crate::design::Values;
+use crate::design::ColumnValues;
 use crate::numeric::linear::quantile;
 pub use crate::results::colour::{BLUE, CHANGES, Colour, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION};
 use crate::samples::SheetColumn;
@@ -51,8 +51,8 @@ impl Colouring {
         let mut tested =
             test.design.variables().enumerate().filter(|(index, _)| test.contrast.variables.contains(index));
         let number = tested.find_map(|(_, (name, values))| match values {
-            Values::Numbers(numbers) => Some((name, numbers)),
-            Values::Levels(_) => None,
+            ColumnValues::Numbers(numbers) => Some((name, numbers)),
+            ColumnValues::Levels(_) => None,
         });
         let (groups, mut named) = (&test.contrast.groups, Vec::new());
         let is_ordered = number.is_some() && groups.len() == 1;

@@ -113,7 +113,11 @@ pub fn volcano(test: &Finished, overview: &Overview, changes: [Colour; 2]) -> Fi
         let title = format!(
             "{} in {}",
             if test.has_direction() { "Difference" } else { "Largest difference" },
-            super::quantity(test.summary.data)
+            if test.summary.settings.design.variability {
+                "spread"
+            } else {
+                super::quantity(test.summary.data)
+            }
         );
         let highest = ends.iter().map(|end| end.1).fold(1.0, f64::max);
         [

@@ -136,11 +136,10 @@ impl Estimates {
                 room = room.min(relabelling.space.dimension() - relabelling.truth.len());
             }
             let count = if let FactorCount::Given(count) = wanted { Some(count) } else { None };
-            let (others, tested) = design.protecting(&contrasts);
             let found = estimates.factors.insert(Factors::estimate(
                 store,
                 &columns,
-                (&others, &tested),
+                &design.protecting(&contrasts),
                 count,
                 room,
             )?);

@@ -54,7 +54,11 @@ pub(super) fn fit_tile(test: &Test, layout: &Layout, tile: usize, regions: &[Ran
     columns.add("z", own.clone().map(|locus| moderated.z(locus)).collect());
     columns.add("n_samples", fits.samples[own.clone()].iter().map(|&samples| samples as u32).collect());
     for (group, means) in fits.group_means.iter().enumerate() {
-        columns.add(format!("mean_{group}"), means[own.clone()].to_vec());
+        // The copies of a sample give back its value only up to rounding.
+        let rounded = |&mean: &f32| {
+            if test.study.copies() > 1 { (mean * 1e6).round().clamp(0.0, 1e6).abs() / 1e6 } else { mean }
+        };
+        columns.add(format!("mean_{group}"), means[own.clone()].iter().map(rounded).collect());
     }
     for (component, variances) in components.into_iter().enumerate() {
         columns.add(format!("variance_{component}"), variances);

@@ -127,8 +127,11 @@ pub(super) fn check(
     progress: &dyn Progress,
 ) -> Result<()> {
     Equations::new(design)?;
-    let groups: Vec<_> =
-        contrast.groups.iter().map(|group| format!("{} {}", group.samples.len(), group.name)).collect();
+    let groups: Vec<_> = contrast
+        .groups
+        .iter()
+        .map(|group| crate::text::words::group(group.samples.len(), &group.name))
+        .collect();
     progress.note(&format!(
         "Test {}: {} (samples: {})",
         contrast.name,

@@ -139,7 +139,7 @@ impl CellTypes {
         let matched = runs.iter().map(|(_, marker)| marker).collect::<std::collections::HashSet<_>>().len();
         if matched < least {
             let problem = format!(
-                "only {matched} of its {} markers are in the data, and {} cell types need {least}; {}",
+                "{matched} of its {} markers are in the data, and {} cell types need {least}; {}",
                 count(panel.markers()),
                 panel.types.len(),
                 panel.remedy(store)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::design::{Design, Values};
+use crate::design::{ColumnValues, Design};
 use crate::input::Sheet;
 use crate::numeric::distribution::ln_f_tail;
 use crate::numeric::linear::dot;
@@ -52,10 +52,12 @@ impl SheetColumn {
         design.variables().map(|(name, values)| Self::of_variable(name, values)).collect()
     }
 
-    fn of_variable(name: String, values: &Values) -> Self {
+    fn of_variable(name: String, values: &ColumnValues) -> Self {
         match values {
-            Values::Numbers(numbers) => Self { name, levels: Vec::new(), numbers: Some(numbers.clone()) },
-            Values::Levels(factor) => {
+            ColumnValues::Numbers(numbers) => {
+                Self { name, levels: Vec::new(), numbers: Some(numbers.clone()) }
+            }
+            ColumnValues::Levels(factor) => {
                 let mut levels: Vec<_> =
                     factor.levels.iter().map(|level| (level.clone(), Vec::new())).collect();
                 factor.codes.iter().enumerate().for_each(|(sample, &level)| levels[level].1.push(sample));

@@ -160,9 +160,20 @@ fn leading(rows: &[Vec<f32>], count: usize) -> Vec<PrincipalComponent> {
     components::leading(rows, components::STEPS + 2 * count)
 }
 
+/// The score of each of some rows that goes with each axis, at the loci of these weights.
+fn scores_of(rows: &[Vec<f32>], loadings: &[Vec<f32>], weights: &[f32]) -> Vec<Vec<f64>> {
+    let scores = |loadings: &Vec<f32>| {
+        let weighted: Vec<f32> = loadings.iter().zip(weights).map(|(own, weight)| own * weight).collect();
+        rows.iter().map(|row| single_dot(row, &weighted)).collect()
+    };
+    loadings.par_iter().map(scores).collect()
+}
+
 /// A table without the model's other columns, and what each locus says of the tested ones.
 struct Search {
     table: Table,
+    /// Its rows with what differs between the levels of a grouping left in, if it has any.
+    ungrouped: Option<Vec<Vec<f32>>>,
     /// The whole model, whose last axes are `tested`.
     whole: Basis,
     tested: Vec<Vec<f64>>,
@@ -174,15 +185,16 @@ struct Search {
 }
 
 impl Search {
-    fn new(mut table: Table, others: &[Vec<f64>], tested: &[Vec<f64>]) -> Self {
-        let design: Vec<_> = others.iter().chain(tested).collect();
+    fn new(mut table: Table, [others, grouped, tested]: &[Vec<Vec<f64>>; 3]) -> Self {
+        let design: Vec<_> = grouped.iter().chain(tested).collect();
         table.balance(&design);
-        let (null, whole) = (table.basis(others), table.basis(design));
+        let (null, whole) = (table.basis(grouped), table.basis(design));
+        let ungrouped = (grouped.len() > others.len()).then(|| table.residuals(&table.basis(others)));
         table.rows = table.residuals(&null);
         let (tested, df) = (whole.vectors[null.rank()..].to_vec(), table.rows.len() - whole.rank());
         let (totals, alone) =
             (squares(&table.rows, table.loci()), squares(&table.loadings(&tested), table.loci()));
-        Self { table, whole, tested, df, totals, alone }
+        Self { table, ungrouped, whole, tested, df, totals, alone }
     }
 
     /// The number of factors, up to the `most`. The residuals hold only part of one that follows the tested term, so
@@ -199,19 +211,12 @@ impl Search {
         bisect(0.0, 1e3, |f| ln_f_tail(f, self.tested.len() as f64, df as f64) < libm::log(p))
     }
 
-    /// The samples' scores that go with each axis at the loci of these weights.
-    fn scores(&self, loadings: &[Vec<f32>], weights: &[f32]) -> Vec<Vec<f64>> {
-        let scores = |loadings: &Vec<f32>| {
-            let weighted: Vec<f32> = loadings.iter().zip(weights).map(|(own, weight)| own * weight).collect();
-            self.table.rows.iter().map(|row| single_dot(row, &weighted)).collect()
-        };
-        loadings.par_iter().map(scores).collect()
-    }
-
     /// Up to so many factors. A confounder shows best in the residuals of the loci that seem to differ, so these give
     /// up to half of the first guesses, unless that leads to the tested term itself.
     fn find(&self, count: usize) -> Basis {
-        let from = |suspect| (0..STEPS).fold(self.guess(count, suspect), |factors, _| self.improve(&factors));
+        let from = |suspect| {
+            (0..STEPS).fold(self.guess(count, suspect), |factors, _| self.improve(&factors, &self.table.rows))
+        };
         let factors = from(count.div_ceil(2));
         let is_absorbed = |axis: &Vec<f64>| {
             factors.vectors.iter().map(|own| dot(own, axis).powi(2)).sum::<f64>() > ABSORBED
@@ -231,7 +236,7 @@ impl Search {
         }
         let scores = |rows: &[Vec<f32>], count: usize, weights: &[f32]| {
             let axes = Vec::from_iter(leading(rows, count).into_iter().take(count).map(|own| own.scores));
-            self.scores(&self.table.loadings(&axes), weights)
+            scores_of(&self.table.rows, &self.table.loadings(&axes), weights)
         };
         let first = count_above_noise(&suspect, self.df, most).max(1).min(most);
         let (mut guesses, mut known) = (scores(&suspect, first, &weights), self.whole.clone());
@@ -244,8 +249,8 @@ impl Search {
         Basis::spanning(guesses)
     }
 
-    /// The factors of the loci that follow these `factors` and, given them, not the tested term.
-    fn improve(&self, factors: &Basis) -> Basis {
+    /// The factors of the loci that follow these `factors` and, given them, not the tested term, in some `rows`.
+    fn improve(&self, factors: &Basis, rows: &[Vec<f32>]) -> Basis {
         let (mut both, loci, df) = (factors.clone(), self.table.loci(), self.df - factors.rank());
         self.tested.iter().for_each(|axis| _ = both.extend(axis));
         let (mut loadings, critical) = (self.table.loadings(&both.vectors), self.critical(PROTECTED_P, df));
@@ -259,17 +264,21 @@ impl Search {
                 if f > critical { libm::exp(ln_f_tail(f, tested, df as f64)) / PROTECTED_P } else { 1.0 };
             (unaffected * (1.0 - factors.rank() as f64 * noise / by_factors).max(0.0)) as f32
         };
-        Basis::spanning(self.scores(&loadings, &(0..loci).into_par_iter().map(weight).collect::<Vec<_>>()))
+        Basis::spanning(scores_of(
+            rows,
+            &loadings,
+            &(0..loci).into_par_iter().map(weight).collect::<Vec<_>>(),
+        ))
     }
 }
 
 impl Factors {
     /// Estimates so many factors, or chooses their number, in these columns of a store. The model's columns
-    /// are the `others` and the `tested` ones, and its test has `room` residual degrees of freedom.
+    /// are the others, those with the groupings that the test lies within, and the tested ones. The test has `room` residual degrees of freedom.
     pub fn estimate(
         store: &Store,
         columns: &[usize],
-        (others, tested): (&[Vec<f64>], &[Vec<f64>]),
+        model: &[Vec<Vec<f64>>; 3],
         count: Option<usize>,
         room: usize,
     ) -> Result<Self> {
@@ -280,7 +289,7 @@ impl Factors {
                 table.loci()
             );
         }
-        let search = Search::new(table, others, tested);
+        let search = Search::new(table, model);
         let room = room.min(search.df);
         let count = count.unwrap_or_else(|| search.count(MOST_CHOSEN.min(room / 3)));
         if count == 0 {
@@ -291,11 +300,15 @@ impl Factors {
                 room.max(1) - 1
             );
         }
+        // The factors are found within the groupings, but a mixed model also compares their levels.
         let factors = search.find(count);
+        let whole = search.ungrouped.as_ref().map(|rows| search.improve(&factors, rows));
 
-        let (mut plain, mut found, table) = (Basis::spanning(others), Self::default(), &search.table);
+        let (mut plain, mut found, table) = (Basis::spanning(&model[0]), Self::default(), &search.table);
         let total: f64 = search.totals.iter().map(|&own| f64::from(own)).sum();
-        for (axis, loadings) in factors.vectors.iter().zip(table.loadings(&factors.vectors)) {
+        for (axis, loadings) in
+            whole.as_ref().unwrap_or(&factors).vectors.iter().zip(table.loadings(&factors.vectors))
+        {
             if plain.extend(&Vec::from_iter(axis.iter().zip(&table.gains).map(|(own, gain)| own / gain))) {
                 let scale = (columns.len() as f64).sqrt();
                 found.scores.push(plain.vectors[plain.rank() - 1].iter().map(|own| own * scale).collect());

@@ -87,7 +87,9 @@ pub fn strays(points: &[Vec<f64>], groups: [&[usize]; 2], comparisons: usize) ->
         ways.iter().zip(&is_trusted).filter(|(way, is_trusted)| **is_trusted && **way > 0.5).count();
     let are_apart = mean + deviation < 0.5 && between <= (members.len() / 16).max(1);
     let is_stray = |&member: &usize| are_apart && !is_trusted[member] && ways[member] > bar;
-    (0..members.len()).filter(is_stray).map(|member| members[member]).collect()
+    let strays: Vec<_> = (0..members.len()).filter(is_stray).map(|member| members[member]).collect();
+    // Many strays beside some that lie between are a group's long tail.
+    if strays.len() > 2 && between > strays.len() / 4 { Vec::new() } else { strays }
 }
 
 /// The indices of the pairs whose two samples differ the other way round from those of the rest.

@@ -119,8 +119,8 @@ impl<'a> Row<'a> {
             return Ok(());
         }
         Err(self.error(format!(
-            "the line has {} fields where {width} are expected; it may be cut short, or hold a stray separator",
-            self.width()
+            "the line has {} where {width} are expected; it may be cut short, or hold a stray separator",
+            super::words::counted(self.width(), "field", "fields")
         )))
     }
 

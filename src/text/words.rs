@@ -12,6 +12,12 @@ pub fn counted(number: usize, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
+/// So many samples of a group, whose name may itself be a number.
+pub fn group(samples: usize, name: &str) -> String {
+    let is_number = name.starts_with(|first: char| first.is_ascii_digit());
+    format!("{} {}{name}", count(samples), if is_number { "at " } else { "" })
+}
+
 /// A number to some significant digits. Halves go away from zero, as in the report's script.
 pub fn rounded(number: f64, digits: usize) -> String {
     let scientific = format!("{:.*e}", digits - 1, number * (1.0 + 1e-12));

@@ -209,3 +209,23 @@ fn plain_noise_has_no_latent_factor() {
     assert!(table(&run, "factors.tsv", "sample\n").is_empty());
     assert_eq!(run.sites("z"), study.run("plain", |_| ()).sites("z"));
 }
+
+#[test]
+fn samples_without_a_partner_get_their_factors_too() {
+    let (mut noise, patient) = (Noise::new(8), |own: usize| if own < 16 { own / 2 } else { own });
+    let (factor, mut values) = (noise.normals(SAMPLES), Vec::new());
+    for locus in 0..LOCI {
+        let (patients, loading) =
+            (noise.normals(SAMPLES), if locus % 2 == 0 { 0.03 * noise.normal() } else { 0.0 });
+        let value = |own| 0.5 + loading * factor[own] + 0.02 * (patients[patient(own)] + noise.normal());
+        values.push((0..SAMPLES).map(value).collect());
+    }
+    let rows = (0..SAMPLES).map(|own| format!("s{own},{},p{}\n", ["a", "b"][own % 2], patient(own)));
+    let sheet = format!("sample,group,patient\n{}", String::from_iter(rows));
+    let study = Study::of_matrix(&sheet, &values, "~ group + (1|patient)", "group");
+    let run = study.run("run", |settings| settings.adjust.latent_factors = Some(FactorCount::Given(1)));
+    let (found, centre) = (&table(&run, "factors.tsv", "sample\tlatent1\n")[0], mean(factor.iter().copied()));
+    let sd = mean(factor.iter().map(|own| (own - centre).powi(2))).sqrt();
+    let correlation = mean(found.iter().zip(&factor).map(|(found, own)| found * (own - centre) / sd));
+    assert!(correlation.abs() > 0.98, "{correlation}");
+}

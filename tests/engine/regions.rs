@@ -206,3 +206,12 @@ fn the_dispersion_of_counts_is_fitted() {
         assert!((f64::from(fitted) / dispersion - 1.0).abs() < 0.2, "{fitted} for {dispersion}");
     }
 }
+
+#[test]
+fn one_group_that_stands_apart_among_three_small_ones_is_found_at_a_strict_level() {
+    let study = study(&[3, 3, 3], 6000, 1, |locus, group, _, noise| {
+        0.4 + 0.3 * f64::from(group == 2 && locus % 100 < 10) + 0.03 * noise
+    });
+    let calls = study.run("run", |settings| settings.thresholds.fdr = Some(0.01)).summary.calls;
+    assert!((60..64).contains(&calls.regions), "{calls:?}");
+}

@@ -48,8 +48,11 @@ impl Merge<'_> {
         }
         let contigs: Vec<_> =
             partitions.contigs.iter().cloned().zip(counts).filter(|(_, loci)| *loci > 0).collect();
-        let mut notes =
-            vec![format!("Imported {loci} loci on {} contigs for {} samples", contigs.len(), samples.len())];
+        let mut notes = vec![format!(
+            "Imported {loci} loci on {} for {} samples",
+            crate::text::words::counted(contigs.len(), "contig", "contigs"),
+            samples.len()
+        )];
         for (what, dropped) in [("Left out while reading", rows), ("Loci dropped", dropped)] {
             notes.extend((!dropped.0.is_empty()).then(|| format!("{what}: {}", dropped.describe())));
         }

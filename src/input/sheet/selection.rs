@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Sheet;
-use super::values::gaps;
+use super::values::{folded, gaps};
 use crate::error::{Result, refuse};
 use crate::text::{list, number, quote};
 
@@ -34,14 +34,14 @@ fn items<'a>(text: &'a str, known: &[impl AsRef<str>]) -> Vec<&'a str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
 }
 
-/// The one spelling that `cells` have of a level or a name: as it is, in another letter case, or as the same number.
+/// The one spelling that `cells` have of a level or a name: as it is, in another letter case or spacing, or as the same number.
 fn spelling<'a>(option: &str, wanted: &str, cells: &[&'a str], what: &str) -> Result<&'a str> {
     let mut distinct = cells.to_vec();
     distinct.sort_unstable();
     distinct.dedup();
     let matching =
         |is_same: &dyn Fn(&str) -> bool| distinct.iter().copied().filter(|cell| is_same(cell)).collect();
-    let mut found: Vec<_> = matching(&|cell| cell.to_lowercase() == wanted.to_lowercase());
+    let mut found: Vec<_> = matching(&|cell| folded(cell) == folded(wanted));
     if let Some(value) = number::parse(wanted.as_bytes()).filter(|_| found.is_empty()) {
         found = matching(&|cell| number::parse(cell.as_bytes()) == Some(value));
     }

@@ -18,6 +18,12 @@ pub(super) fn gaps(cells: &[&str]) -> impl Iterator<Item = usize> {
     })
 }
 
+/// What two spellings of one level share: the words in lower case, whatever parts them.
+pub(super) fn folded(cell: &str) -> String {
+    let words = cell.split(|letter: char| letter.is_whitespace() || letter.is_control());
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ").to_lowercase()
+}
+
 impl Sheet {
     /// Declares the factors that a file of `--levels` names.
     pub(crate) fn with_levels(mut self, path: Option<&Path>) -> Result<Self> {
@@ -96,7 +102,7 @@ impl Sheet {
     }
 
     /// A column as the levels of a factor. Missing cells are refused, and so are levels that differ
-    /// only in letter case.
+    /// only in letter case or spacing.
     pub fn levels(&self, name: &str) -> Result<Vec<String>> {
         let cells = self.complete(name)?;
         let mut spellings = HashMap::new();
@@ -108,7 +114,7 @@ impl Sheet {
                     ", which a spreadsheet has rounded; format the column as text, and enter it again";
                 return Err(self.fault(sample, name, cell, problem));
             }
-            let first = *spellings.entry(cell.to_lowercase()).or_insert(cell);
+            let first = *spellings.entry(folded(cell)).or_insert(cell);
             if first != cell {
                 let problem =
                     format!(" and another has {}; spell them alike, or more distinctly", quote(first));
