@@ -58,6 +58,7 @@ pub(super) fn restore(test: &Test, progress: &dyn Progress) -> Result<()> {
     let table = SiteTable::open(&test.folder, test.study.genome.loci()).ok();
     let sources = table.zip(Archive::open(&test.folder.join(POSTERIOR)).ok());
     complete("Reading the table", &tiles, progress, |tile| {
+        layout.check_tile(&test.folder.join(POSTERIOR), tile)?;
         let fitted = test.fitted(tile)?;
         let (checksum, has_answers) = (fitted.get::<u64>(DROPPED)?[0], fitted.get::<u16>("beyond").is_ok());
         let found = sources.as_ref().and_then(|sources| read(test, tile, sources, !has_answers).ok());

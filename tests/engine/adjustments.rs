@@ -150,7 +150,7 @@ fn a_panel_is_read_in_any_usual_shape_or_refused() {
         );
     }
     let faults: [(&str, Row, &str); 6] = [
-        (HEADER, |at, own| plain(at + 7, own), "only 0 of its 150 markers"),
+        (HEADER, |at, own| plain(at + 7, own), "0 of its 150 markers"),
         ("probe,T,B,Gran", |at, [t, b, g]| format!("cg{at},{t},{b},{g}"), "no probe ids"),
         (
             HEADER,

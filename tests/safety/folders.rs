@@ -198,7 +198,8 @@ fn a_run_moves_with_its_store_or_without_it() {
 fn later_commands_repeat_that_two_samples_are_no_populations() {
     let study = Study::simulate("--loci 5000");
     let run = "run --samples data/samples.csv --design ~group --test group --draws 70 --out out";
-    study.pass(&format!("{run} --keep sample=s1,s2 --no-replicates --tracks"));
+    study.pass(&format!("{run} --keep sample=s1,s2 --no-replicates"));
+    study.pass("export out --tracks");
     assert!(study.read("out/tracks/regions.bed").contains("these two samples only"));
     for line in ["query out --regions data/truth.bed", "draws out --region chr1:1-9000"] {
         assert!(study.pass(line).contains("and no populations"), "{line}");

@@ -115,7 +115,7 @@ fn a_compact_run_drops_what_its_table_repeats_and_is_called_again_as_any_other()
     assert!(size("compact") < size("out") / 20);
 
     study.mark(&format!("compact/{archived}"));
-    for options in ["--min-loci 3", "--delta 0.1", "--fdr 0.01", ""] {
+    for options in ["--min-loci 3", "--delta 0.1", "--fdr 0.1", ""] {
         for run in ["out", "compact"] {
             study.pass(&format!("call {run} {options}"));
         }
