@@ -29,7 +29,7 @@ macro_rules! elements {
 }
 elements!(u8 => UInt8Type, u16 => UInt16Type, u32 => UInt32Type, u64 => UInt64Type, f32 => Float32Type);
 
-#[derive(Default, Clone)]
+#[derive(Default)]
 pub(crate) struct ArraysWriter(Vec<(String, ArrayRef)>);
 
 impl ArraysWriter {

@@ -44,28 +44,34 @@ pub(super) fn drop_all(test: &Test, is_answered: bool) -> Result<()> {
     parallel::map(&test.tiles(), drop_from).map(drop)
 }
 
-/// Brings back what an earlier call dropped. A tile is fitted again if the table no longer has its values.
+/// Brings back what an earlier call dropped. A tile is fitted again if the table no longer has its values, or if
+/// that call was killed between replacing its file and its seal.
 pub(super) fn restore(test: &Test, progress: &dyn Progress) -> Result<()> {
-    let layout = test.layout();
+    let (layout, archive) = (test.layout(), test.folder.join(POSTERIOR));
     if layout.encoding != Encoding::Compact {
         return Ok(());
     }
-    let lacks_columns = |&tile: &usize| Ok(test.fitted(tile)?.get::<u64>(DROPPED).is_ok().then_some(tile));
+    let lacks_columns = |&tile: &usize| match test.fitted(tile) {
+        Ok(fitted) => Ok(fitted.get::<u64>(DROPPED).is_ok().then_some(tile)),
+        Err(_) if test.run.identity.release == super::RELEASE => Ok(Some(tile)),
+        Err(error) => Err(error),
+    };
     let tiles: Vec<_> = parallel::map(&test.tiles(), lacks_columns)?.into_iter().flatten().collect();
     if tiles.is_empty() {
         return Ok(());
     }
-    let table = SiteTable::open(&test.folder, test.study.genome.loci()).ok();
-    let sources = table.zip(Archive::open(&test.folder.join(POSTERIOR)).ok());
+    let sources =
+        SiteTable::open(&test.folder, test.study.genome.loci()).ok().zip(Archive::open(&archive).ok());
+    let whole = |tile| {
+        let fitted = test.fitted(tile).ok()?;
+        let mut columns = read(test, tile, sources.as_ref()?, fitted.get::<u16>("beyond").is_err()).ok()?;
+        let is_same = fitted.get::<u64>(DROPPED).ok()? == [columns.checksum()];
+        columns.copy(&fitted, |name| name != DROPPED);
+        is_same.then_some(columns)
+    };
     complete("Reading the table", &tiles, progress, |tile| {
-        layout.check_tile(&test.folder.join(POSTERIOR), tile)?;
-        let fitted = test.fitted(tile)?;
-        let (checksum, has_answers) = (fitted.get::<u64>(DROPPED)?[0], fitted.get::<u16>("beyond").is_ok());
-        let found = sources.as_ref().and_then(|sources| read(test, tile, sources, !has_answers).ok());
-        let whole = found.filter(|found| found.checksum() == checksum);
-        let whole = whole.map(|mut columns| columns.copy(&fitted, |name| name != DROPPED).clone());
-        drop(fitted);
-        match whole {
+        layout.check_tile(&archive, tile)?;
+        match whole(tile) {
             Some(mut whole) => whole.save(&tile_file(&test.folder.join(TILES), tile), test.origin),
             None => fit_tile(test, &layout, tile, &[]),
         }

@@ -56,7 +56,7 @@ fn random_columns(random: &mut ChaCha8Rng) -> Vec<Column> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: std::env::var("METHWAVE_RUNS").map_or(600, |runs| runs.parse().unwrap()), rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn swapped_rescaled_and_renamed_columns_are_read_right_or_refused(seed: u64, sites in 20..120_usize) {

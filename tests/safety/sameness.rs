@@ -122,6 +122,9 @@ fn a_compact_run_drops_what_its_table_repeats_and_is_called_again_as_any_other()
         assert_eq!(study.tables("compact"), study.tables("out"), "{options}");
         assert!(size("compact") < size("out") / 4 && study.is_marked(&format!("compact/{archived}")));
     }
+    // As a kill between a tile's file and its seal leaves it.
+    std::fs::copy(study.path("out").join(tile), study.path("compact").join(tile)).unwrap();
+    study.pass("call compact");
     std::fs::remove_file(study.path("compact/sites.parquet")).unwrap();
     study.pass("call compact");
     assert_eq!(study.tables("compact"), study.tables("out"));

@@ -6,6 +6,10 @@ use fearless_simd_macros::simd;
 use super::{MIXED, NULL, SIZES, Tree, TreePrior};
 use crate::numeric::simd::Lanes;
 
+/// What a null locus's squared scale gains, over the sum of its squared standard error and unit. More would
+/// let SimBaS flag more loci, and widen the bands where nothing differs.
+const NULL_WIDTH: f32 = 0.6;
+
 /// The posterior of consecutive loci.
 #[derive(Debug, Default)]
 pub(super) struct Moments {
@@ -87,7 +91,10 @@ impl Moments {
     pub(super) fn finish(&self, plain: &[[f32; 3]]) -> impl Iterator<Item = [f32; 2]> {
         self.sums.iter().zip(plain).map(|(&[null, shift, square], &[estimate, error, unit])| {
             let variance = (square - shift * shift).max(1e-3 * square) * unit * unit;
-            [estimate + shift * unit, (variance + null.sqrt() * (error * error).max(unit * unit)).sqrt()]
+            [
+                estimate + shift * unit,
+                (variance + null.sqrt() * NULL_WIDTH * (error * error + unit * unit)).sqrt(),
+            ]
         })
     }
 }
