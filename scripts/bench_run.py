@@ -3,7 +3,7 @@
 
     bench_run.py BINARY [CASE ...] [--scratch DIR]
 
-`genome` needs 45 GB of free disk and `cohort` 25 GB. Everything is removed afterwards.
+`genome` needs 16 GB of free disk and `cohort` 25 GB. Everything is removed afterwards.
 """
 
 import argparse
@@ -85,7 +85,11 @@ class Bench:
     def sizes(self) -> None:
         archive = sum(path.stat().st_size for path in (self.folder / "run" / "posterior").iterdir())
         report = (self.folder / "run" / "report.html").stat().st_size
-        print(f"    archive {archive / self.loci:.1f} bytes a locus, report {report / 1e6:.1f} MB")
+        whole = sum(path.stat().st_size for path in (self.folder / "run").rglob("*"))
+        print(
+            f"    bytes a locus: folder {whole / self.loci:.0f}, archive {archive / self.loci:.1f}", end="; "
+        )
+        print(f"report {report / 1e6:.1f} MB")
 
     def r(self, label: str, script: str, loci: int = 0, repeats: int = 1) -> Cost:
         return measure(label, ["Rscript", "-e", script], self.folder, loci or self.loci, "locus", repeats)
@@ -150,26 +154,48 @@ def contigs(bench: Bench) -> None:
 
 def commands(bench: Bench) -> None:
     bench.simulate(2_800_000, gigabytes=6)
-    bench.run(options="--archive compact")
+    bench.run(options="--threads 1 --archive compact")
+    bench.stages()
     bench.sizes()
-    bench.run(options="--as-published")
+    bench.time("call of a compact run", "call", "run", "--min-loci", "3")
+    bench.run(options="--threads 1 --as-published")
     bench.run(options="--threads 1")
     bench.stages()
     bench.sizes()
     bench.time("import", "import", "--samples", "data/samples.csv", "--out", "store")
+    bench.time("qc", "qc", "--samples", "data/samples.csv", "--store", "store", "--out", "checks")
     bench.time("call", "call", "run", "--min-loci", "3")
     bench.time("call with another delta", "call", "run", "--delta", "0.1")
     bench.time("report", "report", "run")
-    bench.time("call with the loci as text", "call", "run", "--tsv")
+    bench.time("export of the loci as text", "export", "run", "--tsv")
+    bench.time("export of the tracks", "export", "run", "--tracks")
+    bench.time("plot as PNG", "plot", "run", "--rank", "1", "--out", "best.png")
+    bench.time("enrich", "enrich", "run", "--features", "data/truth.bed")
     bench.time("lis", "lis", "run/sites.tsv.gz", "--out", "lis")
     bench.time("query of the called regions", "query", "run", "--regions", "run/regions.bed")
     bench.cold_draws()
 
 
+def options(bench: Bench) -> None:
+    """Each option's CPU over a plain run's. The panel's two types are the first two samples."""
+    for loci in (20_000, 500_000):
+        bench.simulate(loci, "--samples 20")
+        files = [(bench.folder / f"data/s{sample}.cov").read_text().splitlines() for sample in (1, 2)]
+        one, other = ({",".join(row[:2]): row[3] for row in map(str.split, lines)} for lines in files)
+        places = [place for place in one if place in other][:: loci // 500]
+        rows = [f"{place},{one[place]},{other[place]}\n" for place in places]
+        (bench.folder / "panel.csv").write_text("".join(["chrom,pos,one,other\n", *rows]))
+        plain, two = bench.run(options="--threads 1", repeats=2), "--keep sample=s1,s2 --no-replicates"
+        for option in ["--cell-types panel.csv", "--latent-factors 3", "--variability", two]:
+            print(
+                f"{bench.run(options=f'--threads 1 {option}', repeats=2).cpu / plain.cpu:.2f} times the CPU"
+            )
+
+
 def genome(bench: Bench) -> None:
     bench.simulate(2_800_000, gigabytes=6)
-    tenth = bench.run(options="--threads 2", repeats=2)
-    bench.simulate(28_000_000, gigabytes=45)
+    tenth = bench.run(options="--threads 2 --archive compact", repeats=2)
+    bench.simulate(28_000_000, gigabytes=16)
     one = bench.run(options="--threads 1")
     bench.stages()
     two = bench.run(options="--threads 2")
@@ -189,7 +215,7 @@ def cohort(bench: Bench) -> None:
 
 
 CASES: dict[str, Callable[[Bench], None]] = {
-    case.__name__: case for case in [dss, limma, mixed, wide, contigs, commands, genome, cohort]
+    case.__name__: case for case in [dss, limma, mixed, wide, contigs, commands, options, genome, cohort]
 }
 
 

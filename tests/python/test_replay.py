@@ -226,7 +226,12 @@ class Tree:
         return node
 
     def shrunk(self, x, u, mu, tau2, nu):
-        lost = (1 - self.prior["least_kept"]) * u / (u + tau2) / (1 + (x**2 / numpy.where(tau2 > 0, 25, 100) / u) ** 2)
+        lost = (
+            (1 - self.prior["least_kept"])
+            * u
+            / (u + tau2)
+            / (1 + (x**2 / numpy.where(tau2 > 0, 25, 100) / u) ** 2)
+        )
         return x - lost * (x - mu), (1 - lost) * u * nu / (nu - 2)
 
     def draw(self, node, state, x, noise, out):
