@@ -180,9 +180,9 @@ def options(bench: Bench) -> None:
     """Each option's CPU over a plain run's. The panel's two types are the first two samples."""
     for loci in (20_000, 500_000):
         bench.simulate(loci, "--samples 20")
-        files = [(bench.folder / f"data/s{sample}.cov").read_text().splitlines() for sample in (1, 2)]
+        files = [(bench.folder / f"data/s{sample}.cov").open().readlines(1 << 18) for sample in (1, 2)]
         one, other = ({",".join(row[:2]): row[3] for row in map(str.split, lines)} for lines in files)
-        places = [place for place in one if place in other][:: loci // 500]
+        places = [place for place in one if place in other][::10]
         rows = [f"{place},{one[place]},{other[place]}\n" for place in places]
         (bench.folder / "panel.csv").write_text("".join(["chrom,pos,one,other\n", *rows]))
         plain, two = bench.run(options="--threads 1", repeats=2), "--keep sample=s1,s2 --no-replicates"

@@ -22,14 +22,35 @@ pub fn bin(strength: f32) -> Option<usize> {
 /// Observed and null calls by strength.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
+    #[serde(with = "sparse")]
     observed: Vec<u64>,
     /// Null calls that start to count as the threshold falls to each bin.
+    #[serde(with = "sparse")]
     entering: Vec<u64>,
     /// Null calls that stop counting as the threshold falls below each bin.
+    #[serde(with = "sparse")]
     leaving: Vec<u64>,
     /// The batches of null calls, and what each bin adds to the sum of their squared sizes.
     batches: u64,
+    #[serde(with = "sparse")]
     squares: Vec<u64>,
+}
+
+/// Most bins are empty, so only the others are stored.
+mod sparse {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(counts: &[u64], out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(counts.iter().enumerate().filter(|(_, count)| **count > 0))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<Vec<u64>, D::Error> {
+        let mut counts = vec![0; super::BINS];
+        for (bin, count) in Vec::<(usize, u64)>::deserialize(input)? {
+            *counts.get_mut(bin).ok_or_else(|| serde::de::Error::custom("no such bin"))? = count;
+        }
+        Ok(counts)
+    }
 }
 
 /// The null calls at one threshold.

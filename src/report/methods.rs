@@ -193,9 +193,10 @@ fn regions(summary: &Summary) -> Vec<String> {
         ),
         Some(match &summary.calibration {
             Some(own) => format!(
-                "All lists were calibrated against {} and are reported at level {}.",
+                "All lists were calibrated against {} and are reported at level {}. A locus passes by {} only inside a region that passes.",
                 own.description,
-                thresholds.fdr()
+                thresholds.fdr(),
+                if summary.priors.tree.is_some() { "any of the three scores" } else { "LIS" }
             ),
             None => format!(
                 "All lists are as published, without calibration, at a nominal level of {}.",
