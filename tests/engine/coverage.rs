@@ -69,10 +69,11 @@ fn bands_hold_the_whole_curve_and_are_narrow_in_every_kind_of_design() {
             "{}: held {shares:.3?}; the default's width over the independent model's {width:.2}",
             layout.name
         );
-        assert!(width < 0.95, "{}", layout.name);
-        shares
+        assert!(width < 1.0, "{}", layout.name);
+        (shares, width)
     };
-    let shares: Vec<_> = layouts.iter().enumerate().map(count).collect();
+    let (shares, widths): (Vec<_>, Vec<_>) = layouts.iter().enumerate().map(count).unzip();
+    assert!(mean(widths.into_iter()) < 0.93);
     let least = |runs: u64| 0.95 - 3.0 * (0.05 * 0.95 / runs as f64).sqrt();
     for model in 0..MODELS.len() {
         assert!(shares.iter().all(|shares| shares[model] >= least(runs)));
