@@ -1,6 +1,6 @@
 //! Simultaneous bands on data simulated from the functional mixed model.
 //!
-//! `METHWAVE_RUNS=400 cargo test --test engine bands -- --nocapture` gives the manual's figures.
+//! `METHWAVE_RUNS=200 cargo test --test engine bands -- --nocapture` gives the manual's figures.
 
 use methwave::internals::Row;
 use methwave::internals::Transform;
